@@ -1,0 +1,1 @@
+"""Depth-based representations and the matching kernel on them."""

@@ -1,0 +1,1 @@
+"""Bytes and files to graphs: one reader a format, for the topic and the command line alike."""

@@ -1,0 +1,1 @@
+"""Preparation, features, training, scoring and the stored file."""

@@ -1,0 +1,1 @@
+"""Bytes in, result bytes out, and the worker processes that do it."""

@@ -1,0 +1,1 @@
+"""Everything that knows Kafka: consuming, offsets, publishing, metrics and settings."""

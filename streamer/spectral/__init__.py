@@ -1,0 +1,1 @@
+"""The family of graph spectral distances (FGSD) and their histograms."""
