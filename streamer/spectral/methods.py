@@ -1,0 +1,3 @@
+"""The ways to compute distances, as results name them."""
+
+METHODS = ("exact", "sampled", "chebyshev")
