@@ -1,0 +1,48 @@
+"""Which vertices stand for a graph that is too large to describe round every vertex."""
+
+import numpy as np
+
+from streamer.colours import refine
+from streamer.jit import kernel
+from streamer.labels import mix
+
+_ROUNDS = 3
+_SEARCH_BUDGET = 2_000_000_000  # edges visited by the searches from all of one graph's roots
+_FEWEST_ROOTS = 32
+
+
+@kernel
+def choose_roots(indptr: np.ndarray, indices: np.ndarray, most: int) -> np.ndarray:
+    """At most `most` vertices, fewer where searching from so many would take more than seconds.
+
+    Vertices with a refined colour of their own come first, by that colour, so the choice ignores numbering. Only if
+    they run out are vertices that share a colour taken, a colour at a time, and those are nearly always symmetric.
+    """
+    n = len(indptr) - 1
+    most = min(most, max(_FEWEST_ROOTS, _SEARCH_BUDGET // (indptr[n] - indptr[0] + 1)))
+    if n <= most:
+        return np.arange(n)
+    colours, spare = np.empty(n, np.int64), np.empty(n, np.int64)
+    for node in range(n):
+        colours[node] = mix(indptr[node + 1] - indptr[node])
+    for _ in range(_ROUNDS):
+        refine(indptr, indices, spare[:0], colours, spare)
+        colours, spare = spare, colours
+
+    # Counting colours by bucket also counts collisions, which are as blind to numbering as the colours are.
+    mask = 15
+    while mask < 2 * n:
+        mask = 2 * mask + 1
+    sharing = np.zeros(mask + 1, np.int32)
+    for colour in colours:
+        sharing[colour & mask] += 1
+    roots, ranks = np.empty(most, np.int64), np.full(most, np.iinfo(np.int64).max)
+    for node in range(n):
+        rank = np.int64(sharing[colours[node] & mask]) << 36 | (colours[node] >> 28) & (2**36 - 1)
+        if rank < ranks[-1]:
+            place = most - 1
+            while place and ranks[place - 1] > rank:
+                ranks[place], roots[place] = ranks[place - 1], roots[place - 1]
+                place -= 1
+            ranks[place], roots[place] = rank, node
+    return roots
