@@ -1,0 +1,169 @@
+"""Molecules as graphs of their heavy atoms. RDKit parses them, and does no more than the graph needs."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+import numpy as np
+from rdkit import Chem, rdBase
+
+from streamer.errors import Refusal
+from streamer.formats.entries import Packed, Structure, with_earlier
+from streamer.formats.heavy_atoms import heavy_graphs
+from streamer.formats.limits import MAX_ATOMS, MAX_MOLFILE_BYTES, MAX_RINGS, MAX_SMILES_CHARACTERS
+from streamer.formats.rdkit_binary import AROMATIC, CHARGE, ELEMENT, HYDROGENS, unpack
+from streamer.graph import EDGE_LABELLED, MOLECULE, NO_WEIGHTS, NODE_LABELLED, build_batch
+
+_STEPS = Chem.SanitizeFlags
+_NEEDED_STEPS = _STEPS.SANITIZE_ALL ^ (
+    _STEPS.SANITIZE_SETCONJUGATION
+    | _STEPS.SANITIZE_SETHYBRIDIZATION
+    | _STEPS.SANITIZE_CLEANUPCHIRALITY
+    | _STEPS.SANITIZE_CLEANUPATROPISOMERS
+)
+_AS_WRITTEN = Chem.SmilesParserParams()
+_AS_WRITTEN.sanitize = _AS_WRITTEN.removeHs = _AS_WRITTEN.allowCXSMILES = _AS_WRITTEN.parseName = False
+_NO_PROPERTIES = int(Chem.PropertyPickleOptions.NoConformers)
+_SHORT_SMILES = 2 * MAX_RINGS  # too short to break a limit
+_foreign_character = re.compile(r"[^!-~]").search
+_v3000_counts = re.compile(r"M  V30 +COUNTS +(\S+) +(\S+)", re.IGNORECASE).finditer
+
+
+def pack_molecules(molecules: Sequence[Any]) -> Packed:
+    """Each is a Structure or an RDKit molecule."""
+    _check_binary_layout()
+    binaries: dict[int, bytes] = {}
+    refusals: dict[int, Refusal] = {}
+    with rdBase.BlockLogs():
+        for position, molecule in enumerate(molecules):
+            try:
+                binaries[position] = _sanitised(molecule).ToBinary(_NO_PROPERTIES)
+            except Refusal as refusal:
+                refusals[position] = refusal.with_traceback(None)
+        *arrays, unusual = heavy_graphs(list(binaries.values()))
+        if len(unusual):
+            for position in np.array(list(binaries))[unusual].tolist():
+                binaries[position] = _plain_copy(_sanitised(molecules[position])).ToBinary(_NO_PROPERTIES)
+            *arrays, _ = heavy_graphs(list(binaries.values()))
+    node_ptr, edge_ptr, ends, atoms, orders = arrays
+    flags = np.full(len(binaries), MOLECULE | NODE_LABELLED | EDGE_LABELLED, np.uint8)
+    return with_earlier(build_batch(node_ptr, edge_ptr, ends, NO_WEIGHTS, atoms, orders, flags), refusals)
+
+
+def parse_structure(text: str) -> Any:
+    """The RDKit molecule of a SMILES or a molfile: its heavy atoms, in the order of its graph's nodes."""
+    with rdBase.BlockLogs():
+        return Chem.RemoveAllHs(_sanitised(Structure(text, "M  END" in text)))
+
+
+def smiles_of(molecule: Any) -> str:
+    with rdBase.BlockLogs():
+        return Chem.MolToSmiles(_sanitised(molecule), canonical=False)
+
+
+def _sanitised(molecule: Any) -> Any:
+    if type(molecule) is not Structure:
+        code, parsed = "invalid_molecule", _within_limits(Chem.Mol(molecule, True))
+    elif molecule.is_molfile:
+        code, parsed = "invalid_molecule", _parse_molfile(molecule.text)
+    else:
+        code, parsed = "invalid_smiles", _parse_smiles(molecule.text)
+    try:
+        Chem.SanitizeMol(parsed, _NEEDED_STEPS)
+    except (ValueError, RuntimeError) as error:
+        raise Refusal(code, " ".join(str(error).split())[:200]) from None
+    return parsed
+
+
+def _parse_smiles(text: str) -> Any:
+    smiles = text.strip()
+    if len(smiles) > MAX_SMILES_CHARACTERS:
+        raise Refusal("too_large", f"the SMILES has {len(smiles):,} characters; the limit is {MAX_SMILES_CHARACTERS:,}")
+    if not smiles:
+        raise Refusal("invalid_smiles", "the SMILES is empty")
+    if foreign := _foreign_character(smiles):  # RDKit would stop there, and return the part before it
+        character = f"U+{ord(foreign[0]):04X} {unicodedata.name(foreign[0], '').lower()}".strip()
+        raise Refusal("invalid_smiles", f"character {foreign.end()} ({character}) cannot be part of a SMILES")
+    molecule = Chem.MolFromSmiles(smiles, _AS_WRITTEN)
+    if molecule is None:
+        with rdBase.CaptureErrorLog() as log:
+            Chem.MolFromSmiles(smiles, _AS_WRITTEN)
+        reason = re.search(r"Parse Error: (.*?)(?: while parsing| for input|$)", log.messages, re.MULTILINE)
+        place = re.search(r"around position \d+", log.messages)
+        raise Refusal(
+            "invalid_smiles", f"{reason[1][:200] if reason else 'syntax error'} {place[0] if place else ''}".strip()
+        )
+    return molecule if len(smiles) < _SHORT_SMILES else _within_limits(molecule)
+
+
+def _parse_molfile(text: str) -> Any:
+    if len(text) > MAX_MOLFILE_BYTES:
+        raise Refusal("too_large", f"the molfile has {len(text):,} bytes; the limit is {MAX_MOLFILE_BYTES:,}")
+    for counts in _v3000_counts(text) if "V3000" in text else ():  # RDKit allocates for what the header claims
+        if not all(count.isdecimal() and len(count) < 9 and int(count) < len(text) for count in counts.groups()):
+            raise Refusal("invalid_molecule", "the COUNTS line claims more atoms or bonds than the molfile holds")
+    text = text.encode("ascii", "replace").decode()
+    try:
+        molecule = Chem.MolFromMolBlock(text, sanitize=False, removeHs=False)
+    except (ValueError, RuntimeError, IndexError):
+        molecule = None
+    if molecule is None:
+        raise Refusal("invalid_molecule", _molfile_fault(text))
+    return _within_limits(molecule)
+
+
+def _molfile_fault(text: str) -> str:
+    """Only the SD reader gives its reason to the log that can be captured."""
+    supplier = Chem.SDMolSupplier()
+    with rdBase.CaptureErrorLog() as log:
+        try:
+            supplier.SetData(text + "\n$$$$\n", sanitize=False, removeHs=False)
+            next(supplier, None)
+        except (ValueError, RuntimeError, IndexError, OSError):
+            pass
+    reason = re.search(r"ERROR: (.+)|Violation\n(.+)", log.messages)
+    return "the molfile cannot be read" + (f": {(reason[1] or reason[2])[:200]}" if reason else "")
+
+
+def _within_limits(molecule: Any) -> Any:
+    atoms = molecule.GetNumAtoms()
+    for count, limit, what in ((atoms, MAX_ATOMS, "atoms"), (molecule.GetNumBonds() - atoms + 1, MAX_RINGS, "rings")):
+        if count > limit:
+            raise Refusal("too_large", f"the molecule has {count:,} {what}; the limit is {limit:,}")
+    return molecule
+
+
+def _plain_copy(molecule: Any) -> Any:
+    """The same atoms and bonds, without the queries, R-group names and residue records that make a binary irregular."""
+    plain = Chem.RWMol()
+    for atom in molecule.GetAtoms():
+        copy = Chem.Atom(atom.GetAtomicNum())
+        copy.SetFormalCharge(atom.GetFormalCharge())
+        copy.SetIsAromatic(atom.GetIsAromatic())
+        copy.SetNumExplicitHs(atom.GetTotalNumHs())
+        copy.SetNoImplicit(True)
+        plain.AddAtom(copy)
+    for bond in molecule.GetBonds():
+        plain.AddBond(bond.GetBeginAtomIdx(), bond.GetEndAtomIdx(), bond.GetBondType())
+    for atom, copy in zip(molecule.GetAtoms(), plain.GetAtoms(), strict=True):
+        copy.SetIsAromatic(atom.GetIsAromatic())  # an aromatic bond marks its atoms
+    return plain
+
+
+@cache
+def _check_binary_layout() -> None:
+    """An RDKit that lays its binary out another way must stop the program, not misread molecules."""
+    probe = Chem.MolFromSmiles("[13CH3:300]/C=C/[C@H]([O-])c1ccc[nH]1.[CH2:5]C#N")
+    atoms, bonds = np.zeros((64, 5), np.int32), np.zeros((64, 3), np.int32)
+    data = np.frombuffer(bytearray(probe.ToBinary(_NO_PROPERTIES) + bytes(4096)), np.uint8)
+    expected = [[a.GetAtomicNum(), a.GetIsAromatic(), a.GetTotalNumHs(), a.GetFormalCharge()] for a in probe.GetAtoms()]
+    pairs = [[bond.GetBeginAtomIdx(), bond.GetEndAtomIdx()] for bond in probe.GetBonds()]
+    if (
+        data[20:28].view("<i4").tolist() != [len(expected), len(pairs)]
+        or unpack(data, 0, atoms, bonds) != (len(expected), len(pairs))
+        or atoms[: len(expected), [ELEMENT, AROMATIC, HYDROGENS, CHARGE]].tolist() != expected
+        or bonds[: len(pairs), :2].tolist() != pairs
+    ):
+        raise RuntimeError(f"RDKit {rdBase.rdkitVersion} stores molecules in a layout that this version cannot read")
