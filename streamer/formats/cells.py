@@ -54,7 +54,7 @@ class Cells:
         return values
 
     def joined(self, cells: np.ndarray) -> bytes:
-        """Each cell on a line of its own."""
+        """Each cell on a line of its own; -1 gives an empty line."""
         return _joined(self.text, self.starts, self.ends, cells).tobytes()
 
     def require(self, sound: np.ndarray, message: str) -> None:
@@ -168,7 +168,7 @@ def _joined(text: np.ndarray, starts: np.ndarray, ends: np.ndarray, cells: np.nd
     joined = np.empty(len(text) + len(cells), np.uint8)
     length = 0
     for cell in cells:
-        for at in range(starts[cell], ends[cell]):
+        for at in range(starts[cell], ends[cell] if cell >= 0 else 0):
             joined[length] = text[at]
             length += 1
         joined[length] = _NEWLINE

@@ -13,7 +13,7 @@ from streamer.errors import Refusal
 from streamer.formats.entries import Packed, Structure, with_earlier
 from streamer.formats.heavy_atoms import heavy_graphs
 from streamer.formats.limits import MAX_ATOMS, MAX_MOLFILE_BYTES, MAX_RINGS, MAX_SMILES_CHARACTERS
-from streamer.formats.rdkit_binary import AROMATIC, CHARGE, ELEMENT, HYDROGENS, unpack
+from streamer.formats.rdkit_binary import AROMATIC, ATOM_COLUMNS, CHARGE, ELEMENT, IMPLIED, WRITTEN, unpack
 from streamer.graph import EDGE_LABELLED, MOLECULE, NO_WEIGHTS, NODE_LABELLED, build_batch
 
 _STEPS = Chem.SanitizeFlags
@@ -36,17 +36,23 @@ def pack_molecules(molecules: Sequence[Any]) -> Packed:
     _check_binary_layout()
     binaries: dict[int, bytes] = {}
     refusals: dict[int, Refusal] = {}
+    sanitised = np.zeros(len(molecules), np.bool_)
+    unsettled: Sequence[int] = range(len(molecules))
     with rdBase.BlockLogs():
-        for position, molecule in enumerate(molecules):
-            try:
-                binaries[position] = _sanitised(molecule).ToBinary(_NO_PROPERTIES)
-            except Refusal as refusal:
-                refusals[position] = refusal.with_traceback(None)
-        *arrays, unusual = heavy_graphs(list(binaries.values()))
-        if len(unusual):
-            for position in np.array(list(binaries))[unusual].tolist():
-                binaries[position] = _plain_copy(_sanitised(molecules[position])).ToBinary(_NO_PROPERTIES)
-            *arrays, _ = heavy_graphs(list(binaries.values()))
+        # Each way is slower than the one before, and takes the few molecules that it left.
+        for prepare in (_as_written, _sanitised, _plain_copy):
+            for position in unsettled:
+                try:
+                    binaries[position] = prepare(molecules[position]).ToBinary(_NO_PROPERTIES)
+                except Refusal as refusal:
+                    refusals[position] = refusal.with_traceback(None)
+                    binaries.pop(position, None)
+            positions = np.fromiter(binaries, np.int64, len(binaries))
+            *arrays, left = heavy_graphs(list(binaries.values()), sanitised[positions])
+            if not len(left):
+                break
+            unsettled = positions[left].tolist()
+            sanitised[unsettled] = True
     node_ptr, edge_ptr, ends, atoms, orders = arrays
     flags = np.full(len(binaries), MOLECULE | NODE_LABELLED | EDGE_LABELLED, np.uint8)
     return with_earlier(build_batch(node_ptr, edge_ptr, ends, NO_WEIGHTS, atoms, orders, flags), refusals)
@@ -63,16 +69,19 @@ def smiles_of(molecule: Any) -> str:
         return Chem.MolToSmiles(_sanitised(molecule), canonical=False)
 
 
-def _sanitised(molecule: Any) -> Any:
+def _as_written(molecule: Any) -> Any:
     if type(molecule) is not Structure:
-        code, parsed = "invalid_molecule", _within_limits(Chem.Mol(molecule, True))
-    elif molecule.is_molfile:
-        code, parsed = "invalid_molecule", _parse_molfile(molecule.text)
-    else:
-        code, parsed = "invalid_smiles", _parse_smiles(molecule.text)
+        return _within_limits(molecule)
+    return _parse_molfile(molecule.text) if molecule.is_molfile else _parse_smiles(molecule.text)
+
+
+def _sanitised(molecule: Any) -> Any:
+    is_text = type(molecule) is Structure
+    parsed = _as_written(molecule if is_text else Chem.Mol(molecule, True))
     try:
         Chem.SanitizeMol(parsed, _NEEDED_STEPS)
     except (ValueError, RuntimeError) as error:
+        code = "invalid_smiles" if is_text and not molecule.is_molfile else "invalid_molecule"
         raise Refusal(code, " ".join(str(error).split())[:200]) from None
     return parsed
 
@@ -137,7 +146,7 @@ def _within_limits(molecule: Any) -> Any:
 
 def _plain_copy(molecule: Any) -> Any:
     """The same atoms and bonds, without the queries, R-group names and residue records that make a binary irregular."""
-    plain = Chem.RWMol()
+    molecule, plain = _sanitised(molecule), Chem.RWMol()
     for atom in molecule.GetAtoms():
         copy = Chem.Atom(atom.GetAtomicNum())
         copy.SetFormalCharge(atom.GetFormalCharge())
@@ -156,14 +165,17 @@ def _plain_copy(molecule: Any) -> Any:
 def _check_binary_layout() -> None:
     """An RDKit that lays its binary out another way must stop the program, not misread molecules."""
     probe = Chem.MolFromSmiles("[13CH3:300]/C=C/[C@H]([O-])c1ccc[nH]1.[CH2:5]C#N")
-    atoms, bonds = np.zeros((64, 5), np.int32), np.zeros((64, 3), np.int32)
+    atoms, bonds = np.zeros((64, ATOM_COLUMNS), np.int32), np.zeros((64, 3), np.int32)
     data = np.frombuffer(bytearray(probe.ToBinary(_NO_PROPERTIES) + bytes(4096)), np.uint8)
-    expected = [[a.GetAtomicNum(), a.GetIsAromatic(), a.GetTotalNumHs(), a.GetFormalCharge()] for a in probe.GetAtoms()]
+    expected = [
+        [a.GetAtomicNum(), a.GetIsAromatic(), a.GetFormalCharge(), a.GetNumExplicitHs(), a.GetNumImplicitHs()]
+        for a in probe.GetAtoms()
+    ]
     pairs = [[bond.GetBeginAtomIdx(), bond.GetEndAtomIdx()] for bond in probe.GetBonds()]
     if (
         data[20:28].view("<i4").tolist() != [len(expected), len(pairs)]
         or unpack(data, 0, atoms, bonds) != (len(expected), len(pairs))
-        or atoms[: len(expected), [ELEMENT, AROMATIC, HYDROGENS, CHARGE]].tolist() != expected
+        or atoms[: len(expected), [ELEMENT, AROMATIC, CHARGE, WRITTEN, IMPLIED]].tolist() != expected
         or bonds[: len(pairs), :2].tolist() != pairs
     ):
         raise RuntimeError(f"RDKit {rdBase.rdkitVersion} stores molecules in a layout that this version cannot read")

@@ -8,7 +8,9 @@ import numpy as np
 from streamer.jit import kernel
 from streamer.labels import AROMATIC_BOND, DOUBLE_BOND, OTHER_BOND, SINGLE_BOND, TRIPLE_BOND
 
-ELEMENT, AROMATIC, HYDROGENS, CHARGE, BRACKETED = range(5)  # columns of the atom table
+# Columns of the atom table. WRITTEN and IMPLIED count hydrogens that are no atoms; a BRACKETED atom implies none.
+ATOM_COLUMNS = 7
+ELEMENT, AROMATIC, BRACKETED, CHARGE, WRITTEN, IMPLIED, RADICALS = range(ATOM_COLUMNS)
 ORDER = 2  # column of the bond table, after the two atoms
 SMALLEST_ITEM = 3  # bytes
 
@@ -25,10 +27,7 @@ def _integer(data: np.ndarray, at: int) -> int:
 
 @kernel
 def unpack(data: np.ndarray, start: int, atoms: np.ndarray, bonds: np.ndarray) -> tuple[int, int]:
-    """Fills the two tables and returns their lengths, or -1 twice if an atom or bond carries a query or an annotation.
-
-    HYDROGENS are those that are no atoms of their own. Until the molecule is sanitised they are the written ones alone.
-    """
+    """Fills the two tables and returns their lengths, or -1 twice if anything carries a query or an annotation."""
     n_atoms, n_bonds = _integer(data, start + _COUNTS_AT), _integer(data, start + _COUNTS_AT + 4)
     at = start + _ATOMS_AT
     for atom in range(n_atoms):
@@ -36,17 +35,17 @@ def unpack(data: np.ndarray, start: int, atoms: np.ndarray, bonds: np.ndarray) -
         if flags & 0b10010111 or present >> 9:
             return -1, -1
         atoms[atom, ELEMENT], atoms[atom, AROMATIC], atoms[atom, BRACKETED] = data[at], flags >> 6 & 1, flags >> 5 & 1
-        atoms[atom, CHARGE] = atoms[atom, HYDROGENS] = 0
         at += 6
         # A byte each, if present: charge, chirality, hybridisation, written hydrogens, valence, implied hydrogens,
         # radicals. Then four for an isotope.
-        for bit in range(1, 8):
-            if present >> bit & 1:
-                if bit == 1:
-                    atoms[atom, CHARGE] = np.int8(data[at])
-                elif bit == 4 or bit == 6:
-                    atoms[atom, HYDROGENS] += data[at]
-                at += 1
+        atoms[atom, CHARGE] = np.int8(data[at]) if present & 2 else 0
+        at += (present >> 1 & 1) + (present >> 2 & 1) + (present >> 3 & 1)
+        atoms[atom, WRITTEN] = data[at] if present & 16 else 0
+        at += (present >> 4 & 1) + (present >> 5 & 1)
+        atoms[atom, IMPLIED] = data[at] if present & 64 else 0
+        at += present >> 6 & 1
+        atoms[atom, RADICALS] = data[at] if present & 128 else 0
+        at += present >> 7 & 1
         at += 4 * (present >> 8)
         if flags & 8:  # a map number
             at += 6 if data[at + 1] == 255 else 2
