@@ -77,7 +77,7 @@ def split(block: Block, delimiter: str = " ", keep_empty: bool = False) -> Cells
     return Cells(text, *arrays)
 
 
-@kernel
+@kernel(_nrt=False)
 def _unquote(text: np.ndarray, start: int) -> tuple[int, int]:
     """Makes doubled quotes single, in place. Returns the cell's end and the position after it, or -1 if it has none."""
     at = end = start

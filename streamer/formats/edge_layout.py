@@ -37,7 +37,7 @@ def find_layout(head: Head, options: ReadOptions, spaced: bool) -> Layout:
     usable = [(n, line) for n, line in zip(head.numbers, head.lines, strict=True) if not _is_comment(line, spaced)]
     lines = [line for _, line in usable]
     delimiter = options.delimiter or _delimiter(lines)
-    rows = [_cells(line, delimiter) for line in lines]
+    rows = [cells_of(_bare(line, delimiter), delimiter) for line in lines]
     header = _header(rows, options, may_have_one=not spaced)
     body = rows if header is None else rows[header + 1 :]
     widths = [len(row) for row in body if len(row) > 1]
@@ -54,13 +54,14 @@ def _is_comment(line: str, spaced: bool) -> bool:
     return text.startswith(("#", "%")) and (alone or spaced or not any(mark in text for mark in DELIMITERS))
 
 
-def _cells(line: str, delimiter: str) -> list[str]:
+def _bare(line: str, delimiter: str) -> str:
+    """Without its comment, or the contents of its dictionary."""
     plain = re.sub(r"\s#(\s.*)?$", "", line) if delimiter == " " else line
-    return cells_of(_dictionary.sub("{}", plain) if "{" in plain else plain, delimiter)
+    return _dictionary.sub("{}", plain) if "{" in plain else plain
 
 
 def _delimiter(lines: list[str]) -> str:
-    plain = [_cells(line, "\n")[0] for line in lines if line.strip('" \t')]
+    plain = [_bare(line, " ").strip() for line in lines]
     numeric = sum(len(cells) > 1 and all(map(is_number, cells)) for cells in map(str.split, plain))
     wide = [line for line in plain if re.search(r"[\s,;|]", line)]
     for mark in DELIMITERS:

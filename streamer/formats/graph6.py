@@ -56,12 +56,12 @@ def _draft(line: bytes) -> Draft:
 _COUNT_ONLY = np.empty((0, 2), np.int32)
 
 
-@kernel(inline="always")
+@kernel(_nrt=False)
 def _bit(body: np.ndarray, position: int) -> int:
     return (body[position // 6] - _OFFSET) >> (5 - position % 6) & 1
 
 
-@kernel
+@kernel(_nrt=False)
 def _edges(body: np.ndarray, n: int, kind: int, ends: np.ndarray) -> int:
     """Counts the edges, and lists as many as `ends` has room for."""
     width = 1

@@ -19,6 +19,8 @@ _QUOTE, _BACKSLASH, _COMMA, _OPEN, _CLOSE, _MINUS, _SPACE, _ZERO, _NINE, _NULL, 
 _ESCAPED = np.arange(256, dtype=np.uint8)
 _ESCAPED[list(b"bfnrt")] = list(b"\b\f\n\r\t")
 _ABSENT, _MALFORMED = -1, -2
+Position = np.uint64  # unsigned, which spares numba its check for a negative index
+_ONE = Position(1)
 
 _NODES, _NODE_LABELS, _EDGES, _EDGE_LABELS = 1, 2, 3, 4
 _NODE_COUNT, _EDGE_COUNT, _WEIGHT_COUNT, _TWICE, _UNNUMBERED, _NO_NODES, _MANY_NODES, _MANY_EDGES = range(5, 13)
@@ -57,7 +59,7 @@ def pack_messages(messages: Sequence[JsonMessage]) -> Packed:
     return with_earlier(build_batch(node_ptr, edge_ptr, ends, weights, node_labels, edge_labels, flags), refusals)
 
 
-@kernel
+@kernel(_nrt=False)
 def _hexadecimal(text: np.ndarray, start: int) -> int:
     value = 0
     for position in range(start, start + 4):
@@ -65,7 +67,7 @@ def _hexadecimal(text: np.ndarray, start: int) -> int:
     return value
 
 
-@kernel
+@kernel(_nrt=False)
 def _unescape(text: np.ndarray, at: int) -> tuple[int, int]:
     """Rewrites the rest of a string in place as UTF-8. Returns its new end, and where its closing quote is."""
     end = at
@@ -88,46 +90,67 @@ def _unescape(text: np.ndarray, at: int) -> tuple[int, int]:
     return end, at
 
 
-@kernel
+@kernel(_nrt=False)
+def _digits(text: np.ndarray, at: Position) -> tuple[int, Position]:
+    value = 0
+    while _ZERO <= text[at] <= _NINE:
+        value, at = value * 10 + (np.int64(text[at]) - _ZERO), at + _ONE
+    return value, at
+
+
+@kernel(_nrt=False)
+def _past(text: np.ndarray, at: Position, byte: int) -> Position:
+    return at + _ONE if text[at] == byte else at
+
+
+@kernel(_nrt=False)
+def _read_plain_pairs(text: np.ndarray, at: Position, out: np.ndarray, count: int) -> tuple[int, Position]:
+    """Reads on for as long as pairs are written as `[1, 2], ` or `[1,2],`, which is nearly always."""
+    while text[at] == _OPEN:
+        one, comma = _digits(text, at + _ONE)
+        if text[comma] != _COMMA:
+            break
+        other, close = _digits(text, _past(text, comma + _ONE, _SPACE))
+        if text[close] != _CLOSE or close - at > np.uint64(MOST_DIGITS):
+            break
+        out[np.uint64(count)], out[np.uint64(count + 1)] = one, other
+        count, at = count + 2, _past(text, _past(text, close + _ONE, _COMMA), _SPACE)
+    return count, at
+
+
+@kernel(_nrt=False)
 def _read_list(text: np.ndarray, start: int, depth: int, as_labels: bool, out: np.ndarray) -> tuple[int, int]:
     """Writes the keys or label codes of a list of names (depth 1) or of pairs (depth 2).
 
-    Returns their count, _ABSENT or _MALFORMED, and where the next list starts. Positions are unsigned, which spares
-    numba its check for a negative index.
+    Returns their count, _ABSENT or _MALFORMED, and where the next list starts.
     """
-    one = np.uint64(1)
     at = np.uint64(start)
     if text[at] == _NULL:
         return _ABSENT, start + 5
-    count = level = pair_end = 0
+    count = level = pair_end = np.int64(0)
     sound = text[at] == _OPEN
     while sound:
         byte = text[at]
         if _ZERO <= byte <= _NINE or byte == _MINUS:
-            first, value = np.int64(at), np.int64(byte) - _ZERO
-            at += one
-            while np.uint8(text[at] - _ZERO) <= 9:
-                value = value * 10 + (np.int64(text[at]) - _ZERO)
-                at += one
+            first = np.int64(at)
+            value, at = _digits(text, _past(text, at, _MINUS))
             if as_labels:
                 value = text_code(text, first, np.int64(at))
             elif byte == _MINUS or np.int64(at) - first > MOST_DIGITS:
                 value = name_key(text, first, np.int64(at))
-            out[np.uint64(count)] = value
-            count += 1
+            out[count] = value
+            count, at = count + 1, _past(text, _past(text, at, _COMMA), _SPACE)
             sound = level == depth
-            at += np.uint64(text[at] == _COMMA)
-            at += np.uint64(text[at] == _SPACE)
         elif byte == _OPEN:
-            level, pair_end, at = level + 1, count + 2, at + one
+            level, pair_end, at = level + 1, count + 2, at + _ONE
             sound = level <= depth
+            if level < depth:
+                count, at = _read_plain_pairs(text, at, out, count)
         elif byte == _CLOSE:
-            level, at = level - 1, at + one
+            level, at = level - 1, at + _ONE
             if level == 0:
                 return count, np.int64(at) + 1
             sound = count == pair_end
-            at += np.uint64(text[at] == _COMMA)
-            at += np.uint64(text[at] == _SPACE)
         elif byte == _QUOTE:
             first = end = np.int64(at) + 1
             while text[end] != _QUOTE and text[end] != _BACKSLASH:
@@ -139,11 +162,11 @@ def _read_list(text: np.ndarray, start: int, depth: int, as_labels: bool, out: n
             count, at = count + 1, np.uint64(closing + 1)
             sound = level == depth
         elif byte == _COMMA or 0 < byte <= _SPACE:
-            at += one
+            at += _ONE
         else:
             break
     while text[at]:
-        at += one
+        at += _ONE
     return _MALFORMED, np.int64(at) + 1
 
 

@@ -15,7 +15,7 @@ MOST_DIGITS = 18
 SALT = secrets.randbits(62)  # moves keys about the hash table, so that no input is always slow; results do not change
 
 
-@kernel
+@kernel(_nrt=False)
 def name_key(text: np.ndarray, start: int, end: int) -> int:
     """A whole number, written the one plain way, is its own key. Any other name has a negative key."""
     if 0 < end - start <= MOST_DIGITS and (text[start] != 48 or end - start == 1):

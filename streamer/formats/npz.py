@@ -42,8 +42,10 @@ def _matrix(data: bytes) -> np.ndarray | sparse.sparray:
         check_square(shape)
         check_claim(shape[0], arrays["data"].size + (arrays["indptr"].size if "indptr" in arrays else 0))
     matrix = sparse.load_npz(io.BytesIO(data))
-    if hasattr(matrix, "check_format"):
-        matrix.check_format(full_check=True)  # SciPy's own routines trust the indices
+    if hasattr(matrix, "indptr"):  # SciPy's routines trust the indices, and its check skips a matrix that seems empty
+        if (matrix.indptr[1:] < matrix.indptr[:-1]).any():
+            raise ValueError("its row pointers decrease")
+        matrix.check_format(full_check=True)
     return matrix
 
 

@@ -32,7 +32,7 @@ _NO_ORBITAL, _UNSURE = -1, 100
 _SMALLEST_RING, _LARGEST_RING, _MOST_RINGS, _MOST_FUSED = 5, 7, 30, 6
 
 
-@kernel
+@kernel(_nrt=False)
 def perceive(atoms: np.ndarray, bonds: np.ndarray, scratch: np.ndarray) -> bool:
     """Sets IMPLIED, AROMATIC and ORDER as sanitising would. False, with the tables spoilt, if RDKit has to."""
     for row in range(_ADJACENT):
@@ -62,12 +62,12 @@ def perceive(atoms: np.ndarray, bonds: np.ndarray, scratch: np.ndarray) -> bool:
     return True
 
 
-@kernel(inline="always")
+@kernel(_nrt=False)
 def _across(bonds: np.ndarray, bond: int, atom: int) -> int:
     return bonds[bond, 0] + bonds[bond, 1] - atom
 
 
-@kernel
+@kernel(_nrt=False)
 def _connect(atoms: np.ndarray, bonds: np.ndarray, scratch: np.ndarray) -> bool:
     """Lists each atom's bonds, and adds up their orders with an aromatic one as single."""
     for bond in range(len(bonds)):
@@ -83,7 +83,7 @@ def _connect(atoms: np.ndarray, bonds: np.ndarray, scratch: np.ndarray) -> bool:
     return True
 
 
-@kernel
+@kernel(_nrt=False)
 def _fill_valences(atoms: np.ndarray, scratch: np.ndarray) -> bool:
     for atom in range(len(atoms)):
         element, charge = atoms[atom, ELEMENT], atoms[atom, CHARGE]
@@ -108,7 +108,7 @@ def _fill_valences(atoms: np.ndarray, scratch: np.ndarray) -> bool:
     return True
 
 
-@kernel
+@kernel(_nrt=False)
 def _mark_ring_bonds(n_atoms: int, bonds: np.ndarray, scratch: np.ndarray) -> None:
     """Each bond outside a spanning forest closes a ring with the forest's path between its ends."""
     parent, depth, queue = scratch[_PARENT], scratch[_DEPTH], scratch[_QUEUE]
@@ -137,7 +137,7 @@ def _mark_ring_bonds(n_atoms: int, bonds: np.ndarray, scratch: np.ndarray) -> No
                 deeper = _across(bonds, parent[deeper], deeper)
 
 
-@kernel
+@kernel(_nrt=False)
 def _has_kekule_form(atoms: np.ndarray, bonds: np.ndarray, scratch: np.ndarray) -> bool:
     """Pairs off the atoms written as aromatic that lack a double bond, those with the fewest choices first."""
     unpaired, left = scratch[_UNPAIRED], 0
@@ -169,7 +169,7 @@ def _has_kekule_form(atoms: np.ndarray, bonds: np.ndarray, scratch: np.ndarray) 
     return True
 
 
-@kernel(inline="always")
+@kernel(_nrt=False)
 def _pi_electrons(atom: int, atoms: np.ndarray, bonds: np.ndarray, scratch: np.ndarray) -> int:
     """What the atom would give to an aromatic ring."""
     element, charge, multiple = atoms[atom, ELEMENT], atoms[atom, CHARGE], scratch[_MULTIPLE, atom]
@@ -192,7 +192,7 @@ def _pi_electrons(atom: int, atoms: np.ndarray, bonds: np.ndarray, scratch: np.n
     return _UNSURE
 
 
-@kernel
+@kernel(_nrt=False)
 def _find_conjugated_rings(n_atoms: int, bonds: np.ndarray, scratch: np.ndarray) -> int:
     """Gives a bit in _ATOM_RINGS and _BOND_RINGS to each ring in which all atoms have a p orbital.
 
@@ -216,7 +216,7 @@ def _find_conjugated_rings(n_atoms: int, bonds: np.ndarray, scratch: np.ndarray)
     return n_rings if n_rings == n_cycles else -1
 
 
-@kernel
+@kernel(_nrt=False)
 def _add_shortest_ring(closing: int, ring: int, bonds: np.ndarray, scratch: np.ndarray) -> bool:
     """A cycle that is the one shortest through a bond is in every smallest set of rings."""
     parent, depth, queue, paths = scratch[_PARENT], scratch[_DEPTH], scratch[_QUEUE], scratch[_PATHS]
@@ -261,7 +261,7 @@ def _bits(mask: int) -> int:
     return count
 
 
-@kernel
+@kernel(_nrt=False)
 def _apply_hueckel(n_rings: int, n_atoms: int, bonds: np.ndarray, scratch: np.ndarray) -> bool:
     """The outline of a ring, or of rings fused together, is aromatic if it has 4n + 2 electrons."""
     rings_of, aromatic, fused = scratch[_BOND_RINGS], 0, 0

@@ -20,12 +20,12 @@ _ORDERS = np.full(256, OTHER_BOND, np.int32)
 _ORDERS[[1, 2, 3, 12]] = SINGLE_BOND, DOUBLE_BOND, TRIPLE_BOND, AROMATIC_BOND
 
 
-@kernel
+@kernel(_nrt=False)
 def _integer(data: np.ndarray, at: int) -> int:
     return data[at] | data[at + 1] << 8 | data[at + 2] << 16 | data[at + 3] << 24
 
 
-@kernel
+@kernel(_nrt=False)
 def unpack(data: np.ndarray, start: int, atoms: np.ndarray, bonds: np.ndarray) -> tuple[int, int]:
     """Fills the two tables and returns their lengths, or -1 twice if anything carries a query or an annotation."""
     n_atoms, n_bonds = _integer(data, start + _COUNTS_AT), _integer(data, start + _COUNTS_AT + 4)
