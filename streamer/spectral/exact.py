@@ -9,6 +9,7 @@ Elimination only adds, and the last term is at most degree times R(v, j), so eve
 relative accuracy however far the weights are spread.
 """
 
+import threading
 from typing import NamedTuple
 
 import numpy as np
@@ -18,10 +19,14 @@ from streamer.errors import Refusal
 from streamer.graph import Batch
 from streamer.jit import kernel
 from streamer.spectral.lanes import DOUBLES, count_bits, load, lowest_bit, multiply_add, padded, splat, store
+from streamer.spectral.rows import SPARE, add_rows, eliminate_rows
 
 SMALL_NODES = 1024
 # The ratio of any two weights must be a normal float64.
 LEAST_WEIGHT, MOST_WEIGHT = 1e-150, 1e150
+KEPT_NODES = 2048
+
+_kept = threading.local()
 
 
 class Scratch(NamedTuple):
@@ -39,14 +44,16 @@ class Scratch(NamedTuple):
     resistances: np.ndarray  # 1 / D
     marks: np.ndarray
     sums: np.ndarray
+    masses: np.ndarray
+    sizes: np.ndarray
 
 
 def make_scratch(most_nodes: int) -> Scratch:
     n = int(most_nodes)
-    cells, entries = (n + 1) * (n + 2 * DOUBLES), n * (n + 3) // 2
+    cells, entries = (n + 1) * (n + 2 * DOUBLES), n * (n + 3) // 2 + SPARE
     distances = np.zeros(cells)
     order, row_of, degrees, column_end, marks = np.zeros((5, n + 1), np.int64)
-    resistances, sums = np.zeros((2, n + 1))
+    resistances, sums, masses, sizes = np.zeros((4, n + 1))
     return Scratch(
         distances=distances[-distances.ctypes.data % 64 // 8 :],
         order=order,
@@ -60,11 +67,25 @@ def make_scratch(most_nodes: int) -> Scratch:
         resistances=resistances,
         marks=marks,
         sums=sums,
+        masses=masses,
+        sizes=sizes,
     )
+
+
+def scratch_for(nodes: int) -> Scratch:
+    """Scratch that this thread keeps from call to call, unless it is large: fresh pages cost more than the kernel."""
+    if nodes > KEPT_NODES:
+        return make_scratch(nodes)
+    if getattr(_kept, "nodes", 0) < nodes:
+        _kept.nodes = min(2 * nodes, KEPT_NODES)
+        _kept.scratch = make_scratch(_kept.nodes)
+    return _kept.scratch
 
 
 def weight_refusals(batch: Batch) -> dict[int, Refusal]:
     """The graphs, by position, whose weights are too extreme for the kernels."""
+    if not len(batch.weights):
+        return {}
     entries = np.flatnonzero((batch.weights < LEAST_WEIGHT) | (batch.weights > MOST_WEIGHT))
     if not len(entries):
         return {}
@@ -133,25 +154,6 @@ def _eliminate_sparse(indptr: np.ndarray, indices: np.ndarray, weights: np.ndarr
     return left
 
 
-@kernel(_nrt=False, inline="always")
-def _add_rows(
-    matrix: np.ndarray,
-    stride: int,
-    row: int,
-    sources: np.ndarray,
-    shares: np.ndarray,
-    span: tuple[int, int],
-    keep: bool,
-) -> None:
-    """matrix[row, :row] = Σ shares[e] matrix[sources[e], :row] over the span, plus its own value if `keep`."""
-    for column in range(0, row, DOUBLES):
-        total = load(matrix, row * stride + column) if keep else splat(matrix, 0.0)
-        for entry in range(span[0], span[1]):
-            source = load(matrix, sources[u(entry)] * stride + column)
-            total = multiply_add(splat(matrix, shares[u(entry)]), source, total)
-        store(matrix, row * stride + column, total)
-
-
 @kernel(_nrt=False)
 def _eliminate_dense(n: int, core: int, stride: int, scratch: Scratch) -> None:
     """Eliminates the nodes that are left, as whole rows of a matrix, those of least degree first."""
@@ -164,30 +166,22 @@ def _eliminate_dense(n: int, core: int, stride: int, scratch: Scratch) -> None:
             order[u(row)] = order[u(row - 1)]
             row -= 1
         order[row] = v
-    end = scratch.column_end[core]
-    for row in range(core - 1, -1, -1):
+    for row in range(core):
         v = order[row]
         scratch.row_of[v] = row
         for column in range(row):
             a = order[u(column)]
             joined = (scratch.adjacent[u(v * words + (a >> 6))] >> (a & 63)) & 1
             matrix[u(row * stride + column)] = scratch.links[u(max(a, v) * n + min(a, v))] * joined
-        gone = end
-        for other in range(row + 1, core):
-            weight = matrix[u(other * stride + row)]
-            sources[u(gone)], shares[u(gone)] = other, weight * scratch.resistances[u(other)]
-            gone += weight > 0
-        _add_rows(matrix, stride, row, sources, shares, (end, gone), True)
-        start, total = end, 0.0
+    end = scratch.column_end[core]
+    eliminate_rows(matrix, stride, core, np.int64(0), scratch.resistances, sources[end:], shares[end:])
+    for row in range(core - 1, -1, -1):
+        resistance = scratch.resistances[row]
         for column in range(row):
             weight = matrix[u(row * stride + column)]
-            sources[u(end)], shares[u(end)] = order[u(column)], weight
-            total += weight
+            sources[u(end)], shares[u(end)] = order[u(column)], weight * resistance
             end += weight > 0
-        resistance = 1 / total if total else 0.0
-        for entry in range(start, end):
-            shares[u(entry)] *= resistance
-        scratch.column_end[row], scratch.resistances[row] = end, resistance
+        scratch.column_end[row] = end
 
 
 @kernel(_nrt=False)
@@ -205,7 +199,7 @@ def _restore(n: int, stride: int, scratch: Scratch) -> int:
             for column in range(filled[u(source)], row):
                 matrix[u(source * stride + column)] = matrix[u(column * stride + source)]
             filled[u(source)] = row
-        _add_rows(matrix, stride, row, sources, shares, (start, end), False)
+        add_rows(matrix, stride, row, sources, shares, (start, end), False)
         if start == end:
             component[row] = components
             components += 1
@@ -222,22 +216,25 @@ def _restore(n: int, stride: int, scratch: Scratch) -> int:
 
 
 @kernel(_nrt=False, fastmath={"reassoc"})
-def _join_components(n: int, stride: int, components: int, scratch: Scratch) -> None:
+def _join_components(
+    n: int, stride: int, components: int, masses: np.ndarray, energies: np.ndarray, scratch: Scratch
+) -> None:
     """Across components the distance is L⁺(x, x) + L⁺(y, y), where L⁺(x, x) = mean R(x, ·) - ½ mean R(·, ·)."""
-    matrix, component, sizes = scratch.distances, scratch.degrees, scratch.marks
-    own, totals = scratch.sums, scratch.resistances
+    matrix, component, sizes = scratch.distances, scratch.degrees, scratch.sizes
+    own, totals, mass = scratch.sums, scratch.resistances, scratch.masses
     for part in range(components):
-        sizes[part], totals[part] = 0, 0.0
+        sizes[part], totals[part] = 0.0, 0.0
     for row in range(n):
-        part, total = component[row], 0.0
+        part, total, v = component[row], 0.0, scratch.order[row]
+        mine = mass[row] = masses[v] if len(masses) else 1.0
         for column in range(row):
             distance = matrix[u(row * stride + column)]
             distance = distance if component[u(column)] == part else 0.0
-            own[u(column)] += distance
-            total += distance
+            own[u(column)] += distance * mine
+            total += distance * mass[u(column)]
         own[row] = total
-        sizes[part] += 1
-        totals[part] += total
+        sizes[part] += mine
+        totals[part] += total * mine - (energies[v] if len(energies) else 0.0)
     for row in range(n):
         part = component[row]
         mine = own[row] = (own[row] - totals[part] / sizes[part]) / sizes[part]
@@ -247,30 +244,50 @@ def _join_components(n: int, stride: int, components: int, scratch: Scratch) -> 
 
 
 @kernel(_nrt=False)
+def network_distances(
+    indptr: np.ndarray,
+    indices: np.ndarray,
+    weights: np.ndarray,
+    masses: np.ndarray,
+    energies: np.ndarray,
+    scratch: Scratch,
+) -> int:
+    """`ordered_distances` of a `network.Network`. Weights, masses and energies may be empty, for 1, 1 and 0."""
+    n = len(indptr) - 1
+    stride = padded(n)
+    core = _eliminate_sparse(indptr, indices, weights, scratch)
+    if core:
+        _eliminate_dense(n, core, stride, scratch)
+    components = _restore(n, stride, scratch)
+    if components > 1:
+        _join_components(n, stride, components, masses, energies, scratch)
+    return stride
+
+
+@kernel(_nrt=False)
 def ordered_distances(batch: Batch, graph: int, scratch: Scratch) -> int:
     """Harmonic distances of a graph that `weight_refusals` lets pass, with its nodes in `scratch.order`.
 
     Returns a stride: for j <= i, scratch.distances[i * stride + j] is between the nodes order[i] and order[j].
     """
     indptr = batch.indptr[batch.node_ptr[graph] : batch.node_ptr[graph + 1] + 1]
-    n = len(indptr) - 1
-    stride = padded(n)
-    core = _eliminate_sparse(indptr, batch.indices, batch.weights, scratch)
-    if core:
-        _eliminate_dense(n, core, stride, scratch)
-    components = _restore(n, stride, scratch)
-    if components > 1:
-        _join_components(n, stride, components, scratch)
-    return stride
+    return network_distances(indptr, batch.indices, batch.weights, batch.weights[:0], batch.weights[:0], scratch)
+
+
+@kernel(_nrt=False)
+def copy_square(triangle: np.ndarray, stride: int, rows: np.ndarray, out: np.ndarray) -> None:
+    """Fills `out`, a flat square, with the distances between these rows of a lower triangle."""
+    k = len(rows)
+    for top in range(0, k, 8):  # the mirrored half is written a cache line at a time
+        for j in range(min(top + 8, k)):
+            other = rows[j]
+            for i in range(max(top, j), min(top + 8, k)):
+                row = rows[u(i)]
+                out[u(i * k + j)] = out[u(j * k + i)] = triangle[u(max(row, other) * stride + min(row, other))]
 
 
 @kernel(_nrt=False)
 def harmonic_distances(batch: Batch, graph: int, out: np.ndarray, scratch: Scratch) -> None:
-    """As `ordered_distances`, in the graph's own numbering: out[i * n + j] for j <= i."""
+    """As `ordered_distances`, in the graph's own numbering: out[i * n + j]."""
     stride = ordered_distances(batch, graph, scratch)
-    n = batch.node_ptr[graph + 1] - batch.node_ptr[graph]
-    for i in range(n):
-        row = scratch.row_of[i]
-        for j in range(i + 1):
-            other = scratch.row_of[u(j)]
-            out[u(i * n + j)] = scratch.distances[u(max(row, other) * stride + min(row, other))]
+    copy_square(scratch.distances, stride, scratch.row_of[: batch.node_ptr[graph + 1] - batch.node_ptr[graph]], out)

@@ -55,6 +55,21 @@ def store(_: Any, array: Any, at: Any, lanes: Any) -> Any:
 
 
 @intrinsic
+def prefetch(_: Any, array: Any, at: Any) -> Any:
+    """Starts to bring the lanes at this position into the cache."""
+
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> None:
+        start = builder.bitcast(_address(context, builder, array, *values), cgutils.voidptr_t)
+        signature = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+        function = cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0")
+        for offset in range(0, LANE_BYTES, 64):
+            read_keep_data = map(cgutils.int32_t, (0, 3, 1))
+            builder.call(function, [builder.gep(start, [cgutils.int32_t(offset)]), *read_keep_data])
+
+    return types.none(array, types.int64), generate
+
+
+@intrinsic
 def splat(_: Any, array: Any, number: Any) -> Any:
     """`number` in every lane, in the precision of `array`."""
 

@@ -1,0 +1,51 @@
+"""What every method returns, and the limits that they share."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from streamer.errors import Refusal
+
+# A graph whose quickest method is estimated to take longer is refused.
+MOST_SECONDS = 600.0
+# The error of an exact distance, as a share of the graph's largest.
+ROUNDING = 1e-13
+
+
+@dataclass(frozen=True, slots=True)
+class PairDistances:
+    """Distances between all n nodes, or between k that stand for n / k each."""
+
+    nodes: np.ndarray
+    distances: np.ndarray
+    method: str
+    error: float  # the most by which a distance may be off
+
+
+def finished(nodes: np.ndarray, distances: np.ndarray, method: str, tolerance: float = ROUNDING) -> PairDistances:
+    largest = distances.max()
+    if not np.isfinite(largest):
+        raise overflow()
+    return PairDistances(nodes, distances, method, tolerance * largest)
+
+
+def overflow() -> Refusal:
+    return Refusal("too_large", "the distances overflow; scale the weights or lower the power")
+
+
+def too_much_work(method: str) -> Refusal:
+    causes = {
+        "auto": "its factor fills in, and a Chebyshev series would converge too slowly for these bins",
+        "sampled": "its factor fills in; use method 'auto' or 'chebyshev'",
+        "chebyshev": "a Chebyshev series would converge too slowly; use method 'auto'",
+    }
+    return Refusal("too_large", f"the graph's spectral distances would take too much time or memory: {causes[method]}")
+
+
+def thinning(seconds: float, sample: int) -> int:
+    """Chebyshev's work grows with its columns, so where that tells it takes every 2nd or 4th node of a sample."""
+    step = 1
+    for patience, least in ((0.5, 512), (15.0, 256)):
+        while seconds / step > patience and sample // (2 * step) >= least:
+            step *= 2
+    return step

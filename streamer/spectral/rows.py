@@ -1,0 +1,81 @@
+"""Elimination on a dense lower triangle of weights, row by row from the last."""
+
+import numpy as np
+from numpy import uint64 as u
+
+from streamer.jit import kernel
+from streamer.spectral.lanes import DOUBLES, load, multiply_add, splat, store
+
+PANEL = 48
+# The room that `eliminate_rows` needs in `sources` and `shares`.
+SPARE = 3 * PANEL
+
+
+@kernel(_nrt=False, inline="always")
+def add_rows(
+    matrix: np.ndarray,
+    stride: int,
+    row: int,
+    sources: np.ndarray,
+    shares: np.ndarray,
+    span: tuple[int, int],
+    keep: bool,
+) -> None:
+    """matrix[row, :row] = Σ shares[e] matrix[sources[e], :row] over the span, plus its own value if `keep`."""
+    for column in range(0, row, DOUBLES):
+        total = load(matrix, row * stride + column) if keep else splat(matrix, 0.0)
+        for entry in range(span[0], span[1]):
+            source = load(matrix, sources[u(entry)] * stride + column)
+            total = multiply_add(splat(matrix, shares[u(entry)]), source, total)
+        store(matrix, row * stride + column, total)
+
+
+@kernel(_nrt=False, fastmath={"reassoc"})
+def eliminate_rows(
+    matrix: np.ndarray,
+    stride: int,
+    size: int,
+    keep: int,
+    resistances: np.ndarray,
+    sources: np.ndarray,
+    shares: np.ndarray,
+) -> None:
+    """Eliminates rows keep:size. Each is left with its weights as it went, and 1 over their sum in `resistances`."""
+    for top in range(size, keep, -PANEL):
+        bottom = max(keep, top - PANEL)
+        for row in range(top - 1, bottom - 1, -1):
+            count, total = 0, 0.0
+            for pivot in range(row + 1, top):
+                weight = matrix[u(pivot * stride + row)]
+                sources[u(count)], shares[u(count)] = pivot, weight * resistances[u(pivot)]
+                count += weight > 0
+            add_rows(matrix, stride, row, sources, shares, (0, count), True)
+            for column in range(row):
+                total += matrix[u(row * stride + column)]
+            resistances[row] = 1 / total if total else 0.0
+
+        # Three rows at a time fill the registers. Row 0 holds nothing, so it stands in for rows that are not there.
+        for first in range(bottom - 1, 0, -3):
+            second, third, count = first - 1, max(first - 2, 0), 0
+            for pivot in range(bottom, top):
+                at, scale = pivot * stride, resistances[u(pivot)]
+                a, b, c = matrix[u(at + first)], matrix[u(at + second)], matrix[u(at + third)]
+                sources[u(count)] = pivot
+                shares[u(3 * count)], shares[u(3 * count + 1)], shares[u(3 * count + 2)] = (
+                    a * scale,
+                    b * scale,
+                    c * scale,
+                )
+                count += a + b + c > 0
+            for column in range(0, first if count else 0, DOUBLES):
+                x = load(matrix, first * stride + column)
+                y = load(matrix, second * stride + column)
+                z = load(matrix, third * stride + column)
+                for entry in range(count):
+                    source = load(matrix, sources[u(entry)] * stride + column)
+                    x = multiply_add(splat(matrix, shares[u(3 * entry)]), source, x)
+                    y = multiply_add(splat(matrix, shares[u(3 * entry + 1)]), source, y)
+                    z = multiply_add(splat(matrix, shares[u(3 * entry + 2)]), source, z)
+                store(matrix, first * stride + column, x)
+                store(matrix, second * stride + column, y)
+                store(matrix, third * stride + column, z)
