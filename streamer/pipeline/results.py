@@ -29,7 +29,7 @@ class Answer(msgspec.Struct, gc=False):
     confidence: float
     probabilities: dict[str, float]
     in_domain: bool
-    nearest: list[Neighbour]
+    nearest: Any  # Neighbours, already encoded
     nodes: int
     edges: int
     method: str

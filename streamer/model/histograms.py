@@ -1,0 +1,123 @@
+"""The `auto` preset's features of a batch."""
+
+import threading
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from streamer.errors import Refusal
+from streamer.graph import Batch
+from streamer.jit import kernel
+from streamer.model.blocks import Block, Scope
+from streamer.model.counting import Distances, Workspace, count_graph, make_workspace, most_features
+from streamer.model.rows import Rows
+from streamer.spectral.exact import SMALL_NODES, Scratch, make_scratch, ordered_distances
+from streamer.spectral.methods import METHODS
+from streamer.spectral.pairs import PairDistances, pair_distances
+
+_RESOLUTION = 0.02  # the relative width of the finest bins
+_per_thread = threading.local()
+
+
+class Described(NamedTuple):
+    """Features and a method for every graph of a batch. A refused graph has no features."""
+
+    rows: Rows
+    methods: np.ndarray
+    refusals: dict[int, Refusal]
+
+
+def block_table(blocks: Sequence[Block]) -> np.ndarray:
+    return np.array([(block.scope, block.left, block.right, block.bins) for block in blocks], np.int64)
+
+
+def count_histograms(batch: Batch, similarities: np.ndarray, blocks: np.ndarray, method: str = "auto") -> Described:
+    """Small graphs are done in one jitted loop, which stops for a large graph and when the output is full."""
+    if not hasattr(_per_thread, "memory"):
+        _per_thread.memory = make_scratch(SMALL_NODES), make_workspace(SMALL_NODES, SMALL_NODES**2, SMALL_NODES)
+    n_graphs, most_nodes = len(batch.flags), SMALL_NODES if method == "auto" else 0
+    pointers, methods, refusals = np.zeros(n_graphs + 1, np.int64), np.zeros(n_graphs, np.uint8), {}
+    room = 8 * len(batch.node_labels) + 8192
+    keys, values = np.empty(room, np.int64), np.empty(room, np.uint8)
+    graph = 0
+    while True:
+        graph, room = _count_small(
+            batch, graph, most_nodes, similarities, blocks, *_per_thread.memory, pointers, keys, values
+        )
+        if graph == n_graphs:
+            return Described(Rows(pointers, keys[: pointers[-1]], values[: pointers[-1]]), methods, refusals)
+        start = pointers[graph]
+        if room:
+            keys, values = _with_room(keys, start, room), _with_room(values, start, room)
+            continue
+        single = batch.span(graph, graph + 1)
+        try:
+            pairs = distances_of(single, method)
+            methods[graph] = METHODS.index(pairs.method)
+            own = count_from(single, pairs, similarities[graph], blocks)
+            end = start + len(own.keys)
+            keys, values = _with_room(keys, start, end - start), _with_room(values, start, end - start)
+            keys[start:end], values[start:end] = own.keys, own.values
+        except Refusal as refusal:
+            refusals[graph], end = refusal, start
+        graph += 1
+        pointers[graph] = end
+
+
+def distances_of(single: Batch, method: str = "auto") -> PairDistances:
+    return pair_distances(single, method=method, resolution=_RESOLUTION)
+
+
+def count_from(
+    single: Batch, pairs: PairDistances, similarities: np.ndarray, blocks: np.ndarray, absent: int = -1
+) -> Rows:
+    """One graph's features from the distances among all its nodes, or some."""
+    n, size = len(single.node_labels), len(pairs.nodes)
+    distances = Distances(np.ascontiguousarray(pairs.distances).ravel(), size, pairs.nodes.astype(np.int64), size)
+    room = most_features(blocks, n, size, len(similarities))
+    keys, values = np.empty(room, np.int64), np.empty(room, np.uint8)
+    work = make_workspace(n, len(single.indices), size)
+    written = count_graph(single, 0, distances, similarities, blocks, absent, work, keys, values)
+    return Rows(np.array([0, written]), keys[:written], values[:written])
+
+
+def _with_room(array: np.ndarray, used: int, room: int) -> np.ndarray:
+    if used + room <= len(array):
+        return array
+    grown = np.empty(2 * (used + room), array.dtype)
+    grown[:used] = array[:used]
+    return grown
+
+
+@kernel(_nrt=False)
+def _count_small(
+    batch: Batch,
+    first: int,
+    most_nodes: int,
+    similarities: np.ndarray,
+    blocks: np.ndarray,
+    scratch: Scratch,
+    work: Workspace,
+    pointers: np.ndarray,
+    keys: np.ndarray,
+    values: np.ndarray,
+) -> tuple[int, int]:
+    """Returns the first graph that is not done, and the room it needs, or 0 if it is large."""
+    needs_distances = False
+    for block in range(len(blocks)):
+        needs_distances |= blocks[block, 0] < Scope.NODES
+    for graph in range(first, len(batch.flags)):
+        n, start = batch.node_ptr[graph + 1] - batch.node_ptr[graph], pointers[graph]
+        if n > most_nodes:
+            return graph, 0
+        room = most_features(blocks, n, n, similarities.shape[1])
+        if start + room > len(keys):
+            return graph, room
+        stride = ordered_distances(batch, graph, scratch) if needs_distances else 0
+        distances = Distances(scratch.distances, stride, scratch.order, n)
+        written = count_graph(
+            batch, graph, distances, similarities[graph], blocks, np.int64(-1), work, keys[start:], values[start:]
+        )
+        pointers[graph + 1] = start + written
+    return len(batch.flags), 0

@@ -1,0 +1,34 @@
+"""Features of many graphs, with a different number for each."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from streamer.graph import gather_ranges, offsets
+
+
+class Rows(NamedTuple):
+    """Graph g has keys[pointers[g]:pointers[g + 1]], and a value for each key."""
+
+    pointers: np.ndarray
+    keys: np.ndarray
+    values: np.ndarray
+
+    @property
+    def n_graphs(self) -> int:
+        return len(self.pointers) - 1
+
+    def take(self, positions: np.ndarray) -> "Rows":
+        pointers, items = gather_ranges(self.pointers, positions)
+        return Rows(pointers, self.keys[items], self.values[items])
+
+
+def stack(parts: Sequence[Rows]) -> Rows:
+    if len(parts) == 1:
+        return parts[0]
+    return Rows(
+        offsets(np.concatenate([np.diff(part.pointers) for part in parts])),
+        np.concatenate([part.keys for part in parts]),
+        np.concatenate([part.values for part in parts]),
+    )

@@ -1,0 +1,110 @@
+"""Fitting scikit-learn's SVM, one class against the rest, in memory that does not grow as the square of the data."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from sklearn import config_context
+from sklearn.svm import SVC
+
+from streamer.model.calibration import fit_calibration, log_loss
+from streamer.model.kernels import Kernel
+from streamer.model.parallel import each
+from streamer.model.rows import Rows
+
+MOST_GRAPHS_A_MACHINE = 8000  # its Gram matrix takes 256 MB, and twice that for each fit under way
+_MOST_ITERATIONS = 2_000_000  # with a kernel that is not positive definite, libsvm may otherwise never stop
+_FITS_AT_ONCE = 4
+
+
+class Machine(NamedTuple):
+    coefficients: np.ndarray  # outputs x all the training graphs
+    intercepts: np.ndarray
+
+    @property
+    def support(self) -> np.ndarray:
+        return np.flatnonzero(self.coefficients.any(axis=0)) if self.coefficients.any() else np.arange(1)
+
+
+def fit_machine(gram: np.ndarray, classes: np.ndarray, n_classes: int, chosen: np.ndarray, penalty: float) -> Machine:
+    """Fits the graphs at the positions `chosen`. Two classes need one output, which is positive for the second."""
+    positives = [1] if n_classes == 2 else range(n_classes)
+    machine = Machine(np.zeros((len(positives), len(classes))), np.zeros(len(positives)))
+    own = np.empty((len(chosen), len(chosen)))
+    for row, position in enumerate(chosen):
+        own[row] = gram[position].take(chosen)
+    for output, positive in enumerate(positives):
+        targets = classes[chosen] == positive
+        if targets.all() or not targets.any():
+            machine.intercepts[output] = 1 if targets.any() else -1
+            continue
+        with config_context(assume_finite=True, skip_parameter_validation=True):
+            svm = SVC(C=penalty, kernel="precomputed", max_iter=_MOST_ITERATIONS).fit(own, targets)
+        machine.coefficients[output, chosen[svm.support_]] = svm.dual_coef_[0]
+        machine.intercepts[output] = svm.intercept_[0]
+    return machine
+
+
+def _fold_machines(
+    gram: np.ndarray, classes: np.ndarray, n_classes: int, folds: np.ndarray, penalty: float, n_folds: int
+) -> list[Machine]:
+    """The machine that leaves out each fold. A number past the last fold leaves out nothing."""
+    return each(
+        lambda fold: fit_machine(gram, classes, n_classes, np.flatnonzero(folds != fold), penalty),
+        range(n_folds),
+        _FITS_AT_ONCE,
+    )
+
+
+def best_penalty(
+    gram: np.ndarray, classes: np.ndarray, folds: np.ndarray, penalties: Sequence[float], n_classes: int | None = None
+) -> tuple[float, float]:
+    """The C whose held-out decisions give the best probabilities, and its merit: minus their log loss."""
+    n_classes = n_classes or int(classes.max()) + 1
+    merits = []
+    for penalty in penalties:
+        machines = _fold_machines(gram, classes, n_classes, folds, penalty, folds.max() + 1)
+        decisions = np.empty((len(classes), len(machines[0].intercepts)))
+        for fold, machine in enumerate(machines):
+            decisions[folds == fold] = (
+                gram[folds == fold] @ machine.coefficients.T.astype(gram.dtype) + machine.intercepts
+            )
+        merits.append(-log_loss(fit_calibration(decisions, classes, n_classes).probabilities(decisions), classes))
+    return penalties[int(np.argmax(merits))], max(merits)
+
+
+def shards(classes: np.ndarray) -> list[np.ndarray]:
+    """Positions for each of the machines that are averaged. Small classes go to them all; large ones are dealt out."""
+    if len(classes) <= MOST_GRAPHS_A_MACHINE:
+        return [np.arange(len(classes))]
+    counts = np.bincount(classes)
+    is_shared = (counts <= MOST_GRAPHS_A_MACHINE / (2 * len(counts)))[classes]
+    dealt = np.random.default_rng(0).permutation(np.flatnonzero(~is_shared))
+    dealt = dealt[np.argsort(classes[dealt], kind="stable")]
+    count = -(-len(dealt) // (MOST_GRAPHS_A_MACHINE - is_shared.sum()))
+    return [np.union1d(np.flatnonzero(is_shared), dealt[shard::count]) for shard in range(count)]
+
+
+def fit_machines(
+    kernel: Kernel,
+    rows: Rows,
+    classes: np.ndarray,
+    folds: np.ndarray,
+    penalties: Sequence[float],
+    step: Callable[[], object],
+) -> tuple[Machine, list[Machine], float]:
+    """The machine on all the graphs, one without each fold, and the C that they use."""
+    n_classes, n_folds, parts = int(classes.max()) + 1, int(folds.max()) + 1, shards(classes)
+    outputs = 1 if n_classes == 2 else n_classes
+    totals = [Machine(np.zeros((outputs, len(classes))), np.zeros(outputs)) for _ in range(n_folds + 1)]
+    penalty = None
+    for part in parts:
+        gram = kernel.gram(rows.take(part))
+        penalty = penalty or best_penalty(gram, classes[part], folds[part], penalties, n_classes)[0]
+        machines = _fold_machines(gram, classes[part], n_classes, folds[part], penalty, n_folds + 1)
+        for total, machine in zip(totals, machines, strict=True):
+            total.coefficients[:, part] += machine.coefficients / len(parts)
+            total.intercepts[:] += machine.intercepts / len(parts)
+        del gram
+        step()
+    return totals[-1], totals[:-1], penalty or 0.0
