@@ -1,7 +1,8 @@
-"""Vectors of LANES numbers as values inside kernels.
+"""Vectors as values inside kernels: LANES numbers, or a strip of STRIP_BYTES.
 
 LLVM maps them to the machine's widest registers. Its automatic vectoriser cannot keep a running minimum or sum in
-registers across a short inner loop, which is the shape of both matching and scoring. Nothing here checks bounds.
+registers across a short inner loop, which is the shape of matching, scoring and elimination.
+Nothing here checks bounds.
 """
 
 from collections.abc import Callable
@@ -9,58 +10,89 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 
 LANES = 32
+# Two cache lines, and few enough registers that three running sums fit.
+STRIP_BYTES = 128
+DOUBLES = STRIP_BYTES // 8
 
 
 class _Vector(types.Type):
-    def __init__(self, dtype: Any) -> None:
-        self.dtype = dtype
-        super().__init__(f"vector({dtype})")
+    def __init__(self, dtype: Any, lanes: int = LANES) -> None:
+        self.dtype, self.lanes = dtype, lanes
+        super().__init__(f"vector({dtype}, {lanes})")
 
 
 @register_model(_Vector)
 class _VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, vector: _Vector) -> None:
         element = ir.IntType(1) if vector.dtype == types.boolean else manager.lookup(vector.dtype).get_value_type()
-        super().__init__(manager, vector, ir.VectorType(element, LANES))
+        super().__init__(manager, vector, ir.VectorType(element, vector.lanes))
 
 
-def _address(context: Any, builder: Any, array_type: Any, array: Any, start: Any) -> Any:
+def _address(context: Any, builder: Any, array_type: Any, array: Any, start: Any, pointee: Any) -> Any:
     data = context.make_array(array_type)(context, builder, array).data
-    return builder.bitcast(builder.gep(data, [start]), context.get_value_type(_Vector(array_type.dtype)).as_pointer())
+    return builder.bitcast(builder.gep(data, [start]), pointee.as_pointer())
 
 
-@intrinsic
-def load(_: Any, array: Any, start: Any) -> Any:
-    """array.flat[start : start + LANES] of a contiguous array."""
+def _load_and_splat(vector_of: Callable[[Any], _Vector]) -> tuple[Any, Any]:
+    def load(_: Any, array: Any, start: Any) -> Any:
+        """The items of a contiguous array from array.flat[start] on."""
 
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.load(_address(context, builder, array, *args), align=1, typ=context.get_value_type(result))
+        def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            vector = context.get_value_type(signature.return_type)
+            return builder.load(_address(context, builder, array, args[0], args[1], vector), align=1, typ=vector)
 
-    result = _Vector(array.dtype)
-    return result(array, types.int64), generate
+        return vector_of(array.dtype)(array, types.int64), generate
+
+    def splat(_: Any, array: Any, value: Any) -> Any:
+        """`value` in every lane, in the type of `array`'s items."""
+
+        def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            blank = ir.Constant(context.get_value_type(signature.return_type), None)
+            first = builder.insert_element(blank, context.cast(builder, args[1], value, array.dtype), ir.IntType(32)(0))
+            return builder.shuffle_vector(first, blank, ir.VectorType(ir.IntType(32), blank.type.count)(None))
+
+        return vector_of(array.dtype)(array, value), generate
+
+    return intrinsic(load), intrinsic(splat)
+
+
+load, splat = _load_and_splat(_Vector)
+load_strip, splat_strip = _load_and_splat(lambda dtype: _Vector(dtype, 8 * STRIP_BYTES // dtype.bitwidth))
 
 
 @intrinsic
 def store(_: Any, array: Any, start: Any, vector: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        builder.store(args[2], _address(context, builder, array, *args[:2]), align=1)
+        builder.store(args[2], _address(context, builder, array, args[0], args[1], args[2].type), align=1)
 
     return (types.void(array, types.int64, vector), generate) if vector.dtype == array.dtype else None
 
 
 @intrinsic
-def splat(_: Any, array: Any, value: Any) -> Any:
-    """`value` in every lane, in the type of `array`'s items."""
+def prefetch_strip(_: Any, array: Any, start: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        first = _address(context, builder, array, args[0], args[1], cgutils.int8_t)
+        function_type = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+        prefetch = cgutils.get_or_insert_function(builder.module, function_type, "llvm.prefetch.p0")
+        for offset in range(0, STRIP_BYTES, 64):
+            read_keep_data = map(cgutils.int32_t, (0, 3, 1))
+            builder.call(prefetch, [builder.gep(first, [cgutils.int32_t(offset)]), *read_keep_data])
+
+    return types.void(array, types.int64), generate
+
+
+@intrinsic
+def multiply_add(_: Any, left: Any, right: Any, total: Any) -> Any:
+    """left * right + total in floating point, fused where the machine can."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        blank = ir.Constant(context.get_value_type(signature.return_type), None)
-        first = builder.insert_element(blank, context.cast(builder, args[1], value, array.dtype), ir.IntType(32)(0))
-        return builder.shuffle_vector(first, blank, ir.Constant(ir.VectorType(ir.IntType(32), LANES), None))
+        return builder.fadd(builder.fmul(args[0], args[1], flags=["contract"]), args[2], flags=["contract"])
 
-    return _Vector(array.dtype)(array, value), generate
+    return total(total, total, total), generate
 
 
 @intrinsic
@@ -91,6 +123,12 @@ def bits(_: Any, mask: Any) -> Any:
 @intrinsic
 def popcount(_: Any, word: Any) -> Any:
     return types.int64(types.uint64), lambda context, builder, signature, args: builder.ctpop(args[0])
+
+
+@intrinsic
+def lowest_bit(_: Any, word: Any) -> Any:
+    """The position of the lowest bit of a word that is not 0."""
+    return types.int64(types.int64), lambda context, builder, signature, args: builder.cttz(args[0], cgutils.true_bit)
 
 
 def _lanewise(floating: Callable[..., Any], unsigned: Callable[..., Any], compares: bool = False) -> Any:

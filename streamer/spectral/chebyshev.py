@@ -12,11 +12,16 @@ from numpy import uint64 as u
 
 from streamer.errors import Refusal
 from streamer.jit import kernel
-from streamer.spectral.lanes import LANE_BYTES, load, multiply_add, prefetch, splat, store
+from streamer.simd import STRIP_BYTES, load_strip, multiply, multiply_add, prefetch_strip, splat_strip, store
 from streamer.spectral.network import Network
 
 Interval = tuple[float, float]
+# add(block, c) adds c B to the block, where B holds the columns that a polynomial is applied to.
+Add = Callable[[np.ndarray, float], None]
 MOST_ORDER = 2**20
+# Up to here a block stays in the cache.
+_CACHED_NODES = 8_000
+_EVERY_ROW = np.empty(0, np.bool_)
 
 
 def unconverged(cause: str) -> Refusal:
@@ -45,9 +50,9 @@ class Laplacian:
         return columns - (self._means @ columns)[self.components]
 
     def step_seconds(self) -> float:
-        """For one block. Rows that outgrow the cache come from memory."""
+        """For one block, whose rows come from ever slower memory as it grows."""
         n = self.network.n_nodes
-        return (len(self.network.indices) + 4 * n) * (1.5e-9 if n < 100_000 else 5e-9)
+        return (len(self.network.indices) + 4 * n) * float(np.interp(n, (4e3, 2e4, 2e5, 1e6), (1, 2, 3, 5))) * 1e-9
 
     def spectrum(self, affordable: Callable[[Interval], bool]) -> Interval | None:
         """Bounds on the positive eigenvalues. None as soon as they lie further apart than is affordable."""
@@ -60,7 +65,7 @@ class Laplacian:
         return self._interval if self._interval and affordable(self._interval) else None
 
     def _ritz_intervals(self) -> Iterator[tuple[Interval, bool]]:
-        """Lanczos, as conjugate gradients on a random vector, whose residual cannot fall while an eigenvalue is missed."""
+        """Lanczos, as conjugate gradients on a random vector: a missed eigenvalue would keep its residual up."""
         if not len(self.network.indices):
             yield (1.0, 2.0), True
             return
@@ -93,10 +98,10 @@ class Laplacian:
             beside.append(curvature * np.sqrt(norm / before))
 
     def blocks(self, count: int, dtype: type) -> list[np.ndarray]:
-        """Zeroed blocks, with a row for each node that is one value of lanes and lies on whole cache lines."""
-        size = self.network.n_nodes * LANE_BYTES
-        memory = np.zeros(count * size + LANE_BYTES, np.uint8)
-        memory = memory[-memory.ctypes.data % LANE_BYTES :][: count * size]
+        """Zeroed blocks, with a row for each node that is one strip and lies on whole cache lines."""
+        size = self.network.n_nodes * STRIP_BYTES
+        memory = np.zeros(count * size + STRIP_BYTES, np.uint8)
+        memory = memory[-memory.ctypes.data % STRIP_BYTES :][: count * size]
         return list(memory.view(dtype).reshape(count, self.network.n_nodes, -1))
 
     def step(self, scale: float, shift: float, block: np.ndarray, older: np.ndarray, keep: float) -> None:
@@ -108,33 +113,85 @@ class Laplacian:
         entries, factors = self._entries[block.dtype], (float(scale), float(shift), float(keep))
         _step(network.indptr, network.indices, entries, self.diagonal, factors, block.ravel(), older.ravel())
 
-    def apply(
-        self, series: np.ndarray, interval: Interval, add: Callable[[np.ndarray, float], None], blocks: list[np.ndarray]
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Σ series[k] T_k(A) B by Clenshaw's rule, where add(block, c) adds c B. Returns it, and the spare block."""
+    def apply(self, series: np.ndarray, interval: Interval, add: Add, blocks: list[np.ndarray]) -> np.ndarray:
+        """Σ series[k] T_k(A) B by Clenshaw's rule, in one of the two blocks."""
         scale, shift = 2 / (interval[1] - interval[0]), -(interval[1] + interval[0]) / (interval[1] - interval[0])
+        steps = [((2 if k else 1) * scale, (2 if k else 1) * shift, -1.0, series[k]) for k in range(len(series) - 1)]
+        return self._recur(series[-1], steps[::-1], add, blocks)[0]
+
+    def solve(
+        self, interval: Interval, tolerance: float, add: Add, norms: np.ndarray, blocks: list[np.ndarray]
+    ) -> np.ndarray:
+        """A⁻¹ B by the polynomial of least order within `tolerance` of 1 / λ. `norms` are B's squared column norms.
+
+        Chebyshev's iteration builds it from its own residuals, which keeps rounding from growing as it would in a sum.
+        """
+        centre, radius = (interval[1] + interval[0]) / 2, (interval[1] - interval[0]) / 2
+        steps, boost, dtype = [], 2.0, blocks[0].dtype.type
+        for _ in range(inverse_order(interval, tolerance, dtype) - 1):
+            boost = 1 / (1 - boost * (radius / centre) ** 2 / 4)
+            steps.append((-boost / centre, boost, 1 - boost, boost / centre))
+        solution, residual = self._recur(1 / centre, steps, add, blocks)
+        self._step(1.0, 0.0, 0.0, solution, residual, _EVERY_ROW)
+        add(residual, -1)
+        noise = np.finfo(dtype).eps * np.sqrt(interval[1] / interval[0])
+        allowed = 1.01 * tolerance * np.sqrt(norms) + noise * self._norms(solution)[: len(norms)]
+        if not (self._norms(residual)[: len(norms)] <= allowed).all():
+            raise unconverged("its residual is larger than its order promises")
+        return solution
+
+    def _recur(
+        self, first: float, steps: list[tuple[float, float, float, float]], add: Add, blocks: list[np.ndarray]
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """X₀ = first B, then X₊ = (scale A + shift I) X + keep X₋ + factor B for each step. Returns the last two."""
         newer, older = blocks
         newer.fill(0)
         older.fill(0)
-        add(newer, series[-1])
-        for k in range(len(series) - 2, -1, -1):
-            twice = 2 if k else 1
-            self.step(twice * scale, twice * shift, newer, older, -1)
-            add(older, series[k])
+        add(newer, first)
+        reached = _used_rows(newer.view(np.int64)) if self.network.n_nodes > _CACHED_NODES else _EVERY_ROW
+        for scale, shift, keep, factor in steps:
+            reached = self._step(scale, shift, keep, newer, older, reached)
+            add(older, factor)
             newer, older = older, newer
         return newer, older
 
-    def check_residual(self, residual: np.ndarray, allowed: np.ndarray) -> None:
-        """`allowed` is the most for each column's squared norm."""
-        squares = np.zeros(residual.shape[1])
-        _add_squares(residual, self.metric, squares)
-        if not (squares[: len(allowed)] <= allowed).all():
-            raise unconverged("its residual is larger than its order promises")
+    def _step(
+        self, scale: float, shift: float, keep: float, block: np.ndarray, older: np.ndarray, reached: np.ndarray
+    ) -> np.ndarray:
+        """older = (scale A + shift I) block + keep older, where both are 0 outside the rows `reached`.
+
+        Returns the rows reached then. The first steps from a few nodes touch few, and skip the rest.
+        """
+        network = self.network
+        if block.dtype not in self._entries:
+            self._entries[block.dtype] = np.empty(len(network.weights), block.dtype)
+            np.divide(network.weights, self.metric.repeat(np.diff(network.indptr)), out=self._entries[block.dtype])
+        if len(reached):
+            reached = _widen(network.indptr, network.indices, reached)
+        matrix = network.indptr, network.indices, self._entries[block.dtype], self.diagonal
+        _step(matrix, (float(scale), float(shift), float(keep)), reached, block.ravel(), older.ravel())
+        return reached
+
+    def _norms(self, block: np.ndarray) -> np.ndarray:
+        squares = np.zeros(block.shape[1])
+        _add_squares(block, self.metric, squares)
+        return np.sqrt(squares)
 
 
-def inverse_order(interval: Interval, tolerance: float) -> int:
-    """Terms for 1 / λ within this relative error: the error of the interpolant is T_order(λ) / T_order(0)."""
-    return ceil(acosh(1 / tolerance) / acosh((interval[1] + interval[0]) / (interval[1] - interval[0])))
+def rounding(interval: Interval, dtype: type) -> float:
+    """The relative error that arithmetic adds. On real networks it measures at most two thirds of this."""
+    return float(np.finfo(dtype).eps) * (4 + interval[1] / interval[0] / 4)
+
+
+def attainable(interval: Interval) -> float:
+    """The least tolerance that a solve is asked to meet."""
+    return max(1e-11, 10 * rounding(interval, np.float64))
+
+
+def inverse_order(interval: Interval, tolerance: float, dtype: type) -> int:
+    """Terms for 1 / λ within this relative error, of which T_order(λ) / T_order(0) is the polynomial's part."""
+    rate = acosh((interval[1] + interval[0]) / (interval[1] - interval[0]))
+    return ceil(acosh(max(1 / (tolerance - rounding(interval, dtype)), 2)) / rate)
 
 
 def interpolate(function: Callable[[np.ndarray], np.ndarray], interval: Interval, order: int) -> np.ndarray:
@@ -145,26 +202,56 @@ def interpolate(function: Callable[[np.ndarray], np.ndarray], interval: Interval
     return series
 
 
+@kernel
+def _used_rows(block: np.ndarray) -> np.ndarray:
+    used = np.empty(len(block), np.bool_)
+    for v in range(len(block)):
+        bits = 0
+        for column in range(STRIP_BYTES // 8):
+            bits |= block[v, column]
+        used[v] = bits != 0
+    return used
+
+
+@kernel
+def _widen(indptr: np.ndarray, indices: np.ndarray, reached: np.ndarray) -> np.ndarray:
+    """The rows reached and their neighbours; empty, for every row, once they are many."""
+    wider, entries = np.zeros(len(reached), np.bool_), 0
+    for v in range(len(reached)):
+        if reached[v]:
+            wider[v] = True
+            entries += indptr[v + 1] - indptr[v]
+            if entries > len(reached):
+                return wider[:0]
+            for entry in range(indptr[v], indptr[v + 1]):
+                wider[u(indices[u(entry)])] = True
+    return wider
+
+
 @kernel(_nrt=False)
 def _step(
-    indptr: np.ndarray,
-    indices: np.ndarray,
-    entries: np.ndarray,
-    diagonal: np.ndarray,
+    matrix: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray],
     factors: tuple[float, float, float],
+    reached: np.ndarray,
     block: np.ndarray,
     older: np.ndarray,
 ) -> None:
+    indptr, indices, entries, diagonal = matrix
     scale, shift, keep = factors
-    width, last = LANE_BYTES // block.itemsize, len(indices) - 1
+    width, last = STRIP_BYTES // block.itemsize, len(indices) - 1
     for v in range(len(diagonal)):
-        around = splat(block, 0.0)
+        if len(reached) and not reached[v]:
+            continue
+        around = splat_strip(block, 0.0)
         for entry in range(indptr[v], indptr[v + 1]):
-            prefetch(block, indices[u(min(entry + 24, last))] * width)
-            around = multiply_add(splat(block, entries[u(entry)]), load(block, indices[u(entry)] * width), around)
-        total = multiply_add(splat(block, keep), load(older, v * width), splat(block, 0.0))
-        total = multiply_add(splat(block, scale * diagonal[v] + shift), load(block, v * width), total)
-        store(older, v * width, multiply_add(splat(block, -scale), around, total))
+            if len(diagonal) > _CACHED_NODES:
+                prefetch_strip(block, indices[u(min(entry + 32, last))] * width)
+            around = multiply_add(
+                splat_strip(block, entries[u(entry)]), load_strip(block, indices[u(entry)] * width), around
+            )
+        total = multiply(splat_strip(block, keep), load_strip(older, v * width))
+        total = multiply_add(splat_strip(block, scale * diagonal[v] + shift), load_strip(block, v * width), total)
+        store(older, v * width, multiply_add(splat_strip(block, -scale), around, total))
 
 
 @kernel(_nrt=False)

@@ -42,10 +42,13 @@ def too_much_work(method: str) -> Refusal:
     return Refusal("too_large", f"the graph's spectral distances would take too much time or memory: {causes[method]}")
 
 
-def thinning(seconds: float, sample: int) -> int:
-    """Chebyshev's work grows with its columns, so where that tells it takes every 2nd or 4th node of a sample."""
+def thinning(seconds: float, sample: int, forced: bool) -> int:
+    """Chebyshev's work grows with its columns, so where that tells it takes every 2nd or 4th node of a sample.
+
+    Unless it is forced, it runs on well-connected graphs, where a small sample is most faithful.
+    """
     step = 1
-    for patience, least in ((0.5, 512), (15.0, 256)):
+    for patience, least in ((15.0 if forced else 0.5, 512), (15.0, 256)):
         while seconds / step > patience and sample // (2 * step) >= least:
             step *= 2
     return step

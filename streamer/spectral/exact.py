@@ -18,13 +18,13 @@ from numpy import uint64 as u
 from streamer.errors import Refusal
 from streamer.graph import Batch
 from streamer.jit import kernel
-from streamer.spectral.lanes import DOUBLES, count_bits, load, lowest_bit, multiply_add, padded, splat, store
-from streamer.spectral.rows import SPARE, add_rows, eliminate_rows
+from streamer.simd import DOUBLES, add, load_strip, lowest_bit, splat_strip, store
+from streamer.spectral.rows import SPARE, add_rows, eliminate_rows, padded
 
 SMALL_NODES = 1024
 # The ratio of any two weights must be a normal float64.
 LEAST_WEIGHT, MOST_WEIGHT = 1e-150, 1e150
-KEPT_NODES = 2048
+KEPT_NODES = 4096
 
 _kept = threading.local()
 
@@ -77,7 +77,7 @@ def scratch_for(nodes: int) -> Scratch:
     if nodes > KEPT_NODES:
         return make_scratch(nodes)
     if getattr(_kept, "nodes", 0) < nodes:
-        _kept.nodes = min(2 * nodes, KEPT_NODES)
+        _kept.nodes = min(nodes + nodes // 2, KEPT_NODES)
         _kept.scratch = make_scratch(_kept.nodes)
     return _kept.scratch
 
@@ -208,9 +208,9 @@ def _restore(n: int, stride: int, scratch: Scratch) -> int:
             spread = 0.0
             for entry in range(start, end):
                 spread += shares[u(entry)] * matrix[u(row * stride + sources[u(entry)])]
-            offset, one = splat(matrix, scratch.resistances[row] - 0.5 * spread), splat(matrix, 1.0)
+            offset = splat_strip(matrix, scratch.resistances[row] - 0.5 * spread)
             for at in range(row * stride, row * stride + row, DOUBLES):
-                store(matrix, at, multiply_add(one, offset, load(matrix, at)))
+                store(matrix, at, add(offset, load_strip(matrix, at)))
         matrix[u(row * stride + row)], filled[row] = 0.0, row + 1
     return components
 

@@ -13,12 +13,12 @@ from scipy.linalg.blas import daxpy
 from scipy.sparse.linalg import splu
 
 from streamer.errors import Refusal
-from streamer.spectral.chebyshev import MOST_ORDER, Interval, Laplacian, interpolate, inverse_order
+from streamer.simd import DOUBLES
+from streamer.spectral.chebyshev import MOST_ORDER, Interval, Laplacian, attainable, interpolate, inverse_order
 from streamer.spectral.distances import MOST_SECONDS, ROUNDING, PairDistances, finished, thinning
 from streamer.spectral.family import to_distances
 from streamer.spectral.fronts import ordering_seconds, plan_elimination
 from streamer.spectral.kinds import Kind
-from streamer.spectral.lanes import DOUBLES
 from streamer.spectral.network import Network
 
 TOLERANCE = 1e-9
@@ -39,7 +39,7 @@ def filtered_pairs(
     network: Network, nodes: np.ndarray, kind: Kind, method: str, bin_width: float | None, seconds: float
 ) -> PairDistances | None:
     """By the quickest way that `method` allows; None if there is none within this time."""
-    planner = _Planner(network, nodes, kind)
+    planner = _Planner(network, nodes, kind, forced=method == "chebyshev")
     seconds = min(seconds, MOST_SECONDS)
     if method == "chebyshev" or kind.coefficients:
         plan = planner.series(seconds)
@@ -63,8 +63,8 @@ def filtered_pairs(
 class _Planner:
     """The normalised Laplacian is M^½ A M^-½, so both Laplacians are served by A = M⁻¹ L."""
 
-    def __init__(self, network: Network, nodes: np.ndarray, kind: Kind) -> None:
-        self.network, self.nodes, self.kind = network, nodes, kind
+    def __init__(self, network: Network, nodes: np.ndarray, kind: Kind, forced: bool) -> None:
+        self.network, self.nodes, self.kind, self.forced = network, nodes, kind, forced
         self.laplacian = Laplacian(network, kind.normalized)
         # Scaling by degree shortens the spectrum, but suits only a solve.
         self.scaled = Laplacian(network, True) if kind.solves and not kind.normalized else self.laplacian
@@ -86,10 +86,10 @@ class _Planner:
         kind, laplacian = self.kind, self.scaled
 
         def plan(interval: Interval) -> _Plan:
-            tolerance, series = max(TOLERANCE, 1e-15 * interval[1] / (interval[0] or inf)), None
+            tolerance, series = max(TOLERANCE, attainable(interval) if interval[0] else 0), None
             if kind.solves:
-                order = inverse_order(interval, tolerance / 4)
-                make = partial(self._series_solver, interval, order, tolerance)
+                order = inverse_order(interval, tolerance, np.float64)
+                make = partial(self._series_solver, interval, tolerance)
                 tolerance *= 10 * kind.solves
             else:
                 series = _truncated(kind, interval, tolerance / 100)
@@ -97,7 +97,7 @@ class _Planner:
                 make = partial(self._series_filter, series, interval)
                 tolerance = ROUNDING if kind.coefficients else 10 * tolerance
             work = (order + 10) * (kind.solves or 1) * (2 * laplacian.step_seconds() + 1e-5) * len(self.nodes) / DOUBLES
-            step = thinning(work, len(self.nodes)) if len(self.nodes) < self.network.n_nodes else 1
+            step = thinning(work, len(self.nodes), self.forced) if len(self.nodes) < self.network.n_nodes else 1
             return _Plan(work / step, "chebyshev", tolerance, make, step)
 
         def affordable(interval: Interval) -> bool:
@@ -110,19 +110,14 @@ class _Planner:
 
     def _series_filter(self, series: np.ndarray, interval: Interval) -> Filter:
         blocks = self.scaled.blocks(2, np.float64)
-        return lambda columns: self.scaled.apply(series, interval, partial(_add, columns), blocks)[0]
+        return lambda columns: self.scaled.apply(series, interval, partial(_add, columns), blocks)
 
-    def _series_solver(self, interval: Interval, order: int, tolerance: float) -> Filter:
-        laplacian, spare = self.scaled, self.scaled.blocks(1, np.float64)[0]
-        apply = self._series_filter(interpolate(np.reciprocal, interval, order), interval)
+    def _series_solver(self, interval: Interval, tolerance: float) -> Filter:
+        laplacian, blocks = self.scaled, self.scaled.blocks(2, np.float64)
 
         def solve(currents: np.ndarray) -> np.ndarray:
             right = laplacian.project(currents / laplacian.metric[:, None])
-            solution = apply(right)
-            np.copyto(spare, right)
-            laplacian.step(1, 0, solution, spare, -1)
-            laplacian.check_residual(spare, tolerance**2 * (laplacian.metric @ right**2))
-            return solution
+            return laplacian.solve(interval, tolerance, partial(_add, right), laplacian.metric @ right**2, blocks)
 
         return partial(self._repeat, solve)
 

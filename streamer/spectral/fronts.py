@@ -11,9 +11,8 @@ from numpy import uint64 as u
 
 from streamer.graph import offsets
 from streamer.jit import kernel
-from streamer.spectral.lanes import padded
 from streamer.spectral.network import Network, postorder
-from streamer.spectral.rows import SPARE, eliminate_rows
+from streamer.spectral.rows import SPARE, eliminate_rows, padded
 
 # Limits that keep a front, and the stack of what fronts leave, to about a gigabyte each.
 MOST_NEIGHBOURS, MOST_WAITING = 10_000, 150_000_000

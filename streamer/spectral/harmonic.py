@@ -8,12 +8,12 @@ from math import inf
 import numpy as np
 
 from streamer.errors import Refusal
-from streamer.spectral.chebyshev import Interval, Laplacian, interpolate, inverse_order, unconverged
+from streamer.simd import STRIP_BYTES
+from streamer.spectral.chebyshev import Interval, Laplacian, attainable, inverse_order, rounding, unconverged
 from streamer.spectral.distances import MOST_SECONDS, PairDistances, finished, thinning, too_much_work
 from streamer.spectral.exact import SMALL_NODES
 from streamer.spectral.family import to_distances
 from streamer.spectral.fronts import Elimination, ordering_seconds, plan_elimination, reduce_to
-from streamer.spectral.lanes import LANE_BYTES
 from streamer.spectral.network import Network
 from streamer.spectral.peeling import peel
 
@@ -68,13 +68,13 @@ class _Solver:
 
     @cached_property
     def aim(self) -> float:
-        """The tolerance, from a guess at the largest distance that `run` checks."""
-        return min(self.tolerance, self.bin_width * self.laplacian.metric[self.kept].min() / 16)
+        """The tolerance. `run` checks the guess that no distance is over 4 / (the least degree)."""
+        return min(self.tolerance, self.bin_width * self.laplacian.metric[self.kept].min() / 8)
 
     def plan(self, seconds: float) -> Interval | None:
         def affordable(interval: Interval) -> bool:
             work, step = self._work(interval)
-            return work / step <= min(seconds, MOST_SECONDS) and _attainable(interval) <= self._required()
+            return work / step <= min(seconds, MOST_SECONDS) and attainable(interval) <= self._required()
 
         return self.laplacian.spectrum(affordable)
 
@@ -89,7 +89,7 @@ class _Solver:
     def run(self, interval: Interval) -> PairDistances:
         chosen = slice(None, None, self._work(interval)[1])
         while True:
-            tolerance = max(self.aim, _attainable(interval))
+            tolerance = max(self.aim, attainable(interval))
             answer = finished(
                 self.nodes[chosen], self._distances(self.kept[chosen], interval, tolerance), "chebyshev", tolerance
             )
@@ -105,14 +105,14 @@ class _Solver:
     def _precision(self, interval: Interval, tolerance: float) -> type:
         degrees = self.laplacian.metric
         in_range = degrees.min() > 1e-15 and degrees.max() < 1e15
-        return np.float32 if in_range and tolerance >= max(5e-6, 2e-8 * interval[1] / interval[0]) else np.float64
+        return np.float32 if in_range and rounding(interval, np.float32) <= 0.75 * tolerance else np.float64
 
     def _work(self, interval: Interval) -> tuple[float, int]:
-        tolerance = max(self.aim, _attainable(interval))
-        width = LANE_BYTES // np.dtype(self._precision(interval, tolerance)).itemsize
-        steps = inverse_order(interval, tolerance) + 1
+        tolerance = max(self.aim, attainable(interval))
+        dtype = self._precision(interval, tolerance)
+        width, steps = STRIP_BYTES // np.dtype(dtype).itemsize, inverse_order(interval, tolerance, dtype)
         seconds = steps * (len(self.kept) / width + 1) * (self.laplacian.step_seconds() + 1e-5)
-        return seconds, thinning(seconds, len(self.kept)) if self.may_thin else 1
+        return seconds, thinning(seconds, len(self.kept), self.forced) if self.may_thin else 1
 
     def _distances(self, kept: np.ndarray, interval: Interval, tolerance: float) -> np.ndarray:
         if self._precision(interval, tolerance) is np.float32:
@@ -122,7 +122,6 @@ class _Solver:
 
     def _solve(self, kept: np.ndarray, interval: Interval, tolerance: float, dtype: type) -> np.ndarray:
         laplacian = self.laplacian
-        series = interpolate(np.reciprocal, interval, inverse_order(interval, 0.7 * tolerance))
         blocks, metric, components = laplacian.blocks(2, dtype), laplacian.metric, laplacian.components
         hubs = np.zeros(components.max() + 1, np.int64)
         by_degree = np.argsort(metric, kind="stable")
@@ -134,11 +133,7 @@ class _Solver:
             def add(block: np.ndarray, factor: float) -> None:
                 block.ravel()[cells] += factor * currents
 
-            solution, residual = laplacian.apply(series, interval, add, blocks)
-            laplacian.step(1, 0, solution, residual, 0)
-            add(residual, -1)
-            laplacian.check_residual(residual, tolerance**2 * norms)
-            return solution
+            return laplacian.solve(interval, tolerance, add, norms, blocks)
 
         gram, width = np.empty((len(kept), len(kept))), blocks[0].shape[1]
         for start in range(0, len(kept), width):
@@ -163,7 +158,3 @@ class _Solver:
             to_centroid += energies[components[kept]] - 2 * (field[kept] - field[grounds])
             gram[apart] = np.maximum(to_centroid[:, None] + to_centroid, 0)[apart]
         return gram
-
-
-def _attainable(interval: Interval) -> float:
-    return max(1e-11, 1e-15 * interval[1] / interval[0])

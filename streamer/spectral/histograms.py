@@ -9,24 +9,24 @@ from numpy import uint64 as u
 from streamer.errors import Refusal
 from streamer.graph import Batch, offsets
 from streamer.jit import kernel
+from streamer.simd import lowest_bit
 from streamer.spectral.distances import PairDistances
 from streamer.spectral.exact import KEPT_NODES, Scratch, ordered_distances, scratch_for, weight_refusals
 from streamer.spectral.kinds import Kind, as_kind, positive
-from streamer.spectral.lanes import lowest_bit
 from streamer.spectral.methods import METHODS
-from streamer.spectral.pairs import SAMPLE, check_method, exact_up_to, pair_distances
+from streamer.spectral.pairs import SAMPLE, check_method, pair_distances, takes_all_pairs
 
 # Past this, neighbouring float64 values lie a good part of a bin apart.
 MOST_BINS = 1e15
 # Bins below this are counted in a table, and a graph with higher ones by sorting.
 _TABLE_BINS = 2**23
-_CHUNK = 2**22
+_CHUNK = 2**24
 
 _kept = threading.local()
 
 
 class Histograms(NamedTuple):
-    """Graph g has bins[pointers[g]:pointers[g + 1]], ascending, with counts that sum to n². A refused graph has none."""
+    """Graph g has bins[pointers[g]:pointers[g + 1]], ascending, with counts that sum to n²; none if refused."""
 
     pointers: np.ndarray
     bins: np.ndarray
@@ -50,7 +50,7 @@ def histograms(
     kind, bin_width = as_kind(kind), positive("bin_width", bin_width)
     check_method(method, kind, sample)
     refusals, nodes = weight_refusals(batch), batch.node_counts
-    small = nodes <= (min(exact_up_to(kind, method, sample), KEPT_NODES) if kind.is_resistance else 0)
+    small = takes_all_pairs(batch, kind, method, sample) & (nodes <= (KEPT_NODES if kind.is_resistance else 0))
     small[list(refusals)] = False
     lengths, methods = np.zeros(batch.n_graphs, np.int64), np.zeros(batch.n_graphs, np.uint8)
     parts, graph = [np.empty((2, 0), np.int64)], 0
@@ -77,15 +77,7 @@ def histograms(
 
 def count_pairs(pairs: PairDistances, n: int, bin_width: float) -> np.ndarray:
     """Bins and counts, as two rows. The pairs of a sample are scaled up to those of n nodes."""
-    k, largest = len(pairs.nodes), float(pairs.distances.max())
-    if not largest < MOST_BINS * bin_width:
-        raise Refusal(
-            "too_large",
-            f"the distances reach {largest:.3g}, more than {MOST_BINS:g} bins of width {bin_width:g}; "
-            "widen the bins or scale the weights",
-        )
-    keys = np.empty(k * (k - 1) // 2, np.int64)
-    highest = _find_bins(pairs.distances.reshape(-1), k, k, bin_width, pairs.error, keys)
+    k, (keys, highest) = len(pairs.nodes), pair_bins(pairs, bin_width)
     if highest < _TABLE_BINS:
         out = np.empty((2, min(len(keys), highest) + 1), np.int64)
         out = out[:, : _count(keys, highest, k, _table(), out, 0)]
@@ -100,6 +92,20 @@ def count_pairs(pairs: PairDistances, n: int, bin_width: float) -> np.ndarray:
         out[1] = 2 * np.diff(totals, prepend=0)
         out[1, 0] += n
     return out
+
+
+def pair_bins(pairs: PairDistances, bin_width: float) -> tuple[np.ndarray, int]:
+    """The bin of each pair of `pairs.nodes`, in the order of np.tril_indices(k, -1); and the highest."""
+    k = len(pairs.nodes)
+    keys = np.empty(k * (k - 1) // 2, np.int64)
+    highest = _find_bins(pairs.distances.reshape(-1), k, k, float(bin_width), float(pairs.error), keys)
+    if highest >= MOST_BINS:
+        raise Refusal(
+            "too_large",
+            f"the distances reach {pairs.distances.max():.3g}, more than {MOST_BINS:g} bins of width {bin_width:g}; "
+            "widen the bins or scale the weights",
+        )
+    return keys, highest
 
 
 def _table() -> _Table:

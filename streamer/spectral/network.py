@@ -58,7 +58,7 @@ class Network(NamedTuple):
 
 @kernel
 def search(indptr: np.ndarray, indices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each node's component, and its place in a tour of the breadth-first forest, where close places are close nodes."""
+    """Each node's component, and its place in a tour of the breadth-first forest, which keeps close nodes together."""
     n = len(indptr) - 1
     component, queue, parent = np.full(n, -1, np.int64), np.empty(n, np.int64), np.empty(n, np.int64)
     head = tail = components = 0
@@ -81,7 +81,7 @@ def search(indptr: np.ndarray, indices: np.ndarray) -> tuple[np.ndarray, np.ndar
 
 @kernel
 def postorder(parent: np.ndarray, downwards: np.ndarray) -> np.ndarray:
-    """Each node's place when a subtree comes just before its root. A root's parent is n; `downwards` lists parents first."""
+    """Places that put each subtree just before its root. A root's parent is n; `downwards` lists parents first."""
     n = len(parent)
     sizes, places = np.full(n + 1, 1, np.int64), np.full(n + 1, n, np.int64)
     for at in range(n - 1, -1, -1):

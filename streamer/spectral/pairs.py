@@ -35,7 +35,7 @@ def pair_distances(
     kind, n = as_kind(kind), len(single.node_labels)
     check_method(method, kind, sample)
     check_weights(single)
-    if n <= exact_up_to(kind, method, sample):
+    if takes_all_pairs(single, kind, method, sample)[0]:
         return _exact_pairs(single, kind)
     network = Network.of(single)
     nodes = spread_sample(network, single.node_labels, sample) if sample < n else np.arange(n)
@@ -57,13 +57,15 @@ def pair_distances(
     return answer if method == "auto" else finished(nodes, answer.distances[np.ix_(nodes, nodes)], method)
 
 
-def exact_up_to(kind: Kind, method: str, sample: int) -> float:
-    """The most nodes at which all pairs are computed without a look at other methods."""
-    if method == "exact" or kind.function:
-        return inf
-    if method != "auto":
-        return 0
-    return max(SMALL_NODES, 2 * sample if kind.is_resistance else sample)
+def takes_all_pairs(batch: Batch, kind: Kind, method: str, sample: int) -> np.ndarray:
+    """For each graph, whether all its pairs are computed exactly without a look at other methods."""
+    if method != "auto" or kind.function:
+        return np.full(batch.n_graphs, method in ("auto", "exact"))
+    nodes = batch.node_counts
+    if not kind.is_resistance:
+        return nodes <= max(SMALL_NODES, sample)
+    # With few edges, elimination leaves a dense core no larger than the one that a sample would.
+    return (nodes <= max(SMALL_NODES, 2 * sample)) | ((nodes <= 4 * sample) & (batch.edge_counts <= 3 * nodes))
 
 
 def check_method(method: str, kind: Kind, sample: int) -> None:

@@ -4,11 +4,18 @@ import numpy as np
 from numpy import uint64 as u
 
 from streamer.jit import kernel
-from streamer.spectral.lanes import DOUBLES, load, multiply_add, splat, store
+from streamer.simd import DOUBLES, load_strip, multiply_add, splat_strip, store
 
 PANEL = 48
 # The room that `eliminate_rows` needs in `sources` and `shares`.
 SPARE = 3 * PANEL
+
+
+@kernel
+def padded(n: int) -> int:
+    """A row length for n doubles: whole strips, and no multiple of a large power of two, which would thrash caches."""
+    stride = (n + DOUBLES - 1) // DOUBLES * DOUBLES
+    return stride + 8 if stride % 64 == 0 else stride
 
 
 @kernel(_nrt=False, inline="always")
@@ -23,10 +30,10 @@ def add_rows(
 ) -> None:
     """matrix[row, :row] = Σ shares[e] matrix[sources[e], :row] over the span, plus its own value if `keep`."""
     for column in range(0, row, DOUBLES):
-        total = load(matrix, row * stride + column) if keep else splat(matrix, 0.0)
+        total = load_strip(matrix, row * stride + column) if keep else splat_strip(matrix, 0.0)
         for entry in range(span[0], span[1]):
-            source = load(matrix, sources[u(entry)] * stride + column)
-            total = multiply_add(splat(matrix, shares[u(entry)]), source, total)
+            source = load_strip(matrix, sources[u(entry)] * stride + column)
+            total = multiply_add(splat_strip(matrix, shares[u(entry)]), source, total)
         store(matrix, row * stride + column, total)
 
 
@@ -68,14 +75,14 @@ def eliminate_rows(
                 )
                 count += a + b + c > 0
             for column in range(0, first if count else 0, DOUBLES):
-                x = load(matrix, first * stride + column)
-                y = load(matrix, second * stride + column)
-                z = load(matrix, third * stride + column)
+                x = load_strip(matrix, first * stride + column)
+                y = load_strip(matrix, second * stride + column)
+                z = load_strip(matrix, third * stride + column)
                 for entry in range(count):
-                    source = load(matrix, sources[u(entry)] * stride + column)
-                    x = multiply_add(splat(matrix, shares[u(3 * entry)]), source, x)
-                    y = multiply_add(splat(matrix, shares[u(3 * entry + 1)]), source, y)
-                    z = multiply_add(splat(matrix, shares[u(3 * entry + 2)]), source, z)
+                    source = load_strip(matrix, sources[u(entry)] * stride + column)
+                    x = multiply_add(splat_strip(matrix, shares[u(3 * entry)]), source, x)
+                    y = multiply_add(splat_strip(matrix, shares[u(3 * entry + 1)]), source, y)
+                    z = multiply_add(splat_strip(matrix, shares[u(3 * entry + 2)]), source, z)
                 store(matrix, first * stride + column, x)
                 store(matrix, second * stride + column, y)
                 store(matrix, third * stride + column, z)

@@ -6,7 +6,7 @@ from numpy import uint64 as u
 from streamer.jit import kernel
 from streamer.spectral.network import Network, search
 
-GRADES = 32
+GRADES = 16
 
 
 def spread_sample(network: Network, labels: np.ndarray, size: int) -> np.ndarray:
