@@ -91,6 +91,8 @@ def edge_weights(edges: Sequence[Attributes], name: str | None) -> np.ndarray | 
     values = None if name == NO_WEIGHT else _values(edges, name or "weight", "edge", name is not None)
     if values is None:
         return None
+    if set(map(type, values)) <= {float, np.float64}:
+        return np.fromiter(values, np.float64, len(values))
     weights = []
     try:
         for value in values:

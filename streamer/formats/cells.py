@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from streamer.formats.casts import signed, unsigned
 from streamer.formats.entries import LineRefusal, shown
 from streamer.formats.names import name_key
 from streamer.formats.source import Block
@@ -100,8 +101,8 @@ def _split(text: np.ndarray, delimiter: int, keep_empty: bool, line: int) -> tup
         is_blank[byte] = byte != _NEWLINE and (spaced or byte != delimiter)
         is_stop[byte] = spaced or byte == _NEWLINE
     is_stop[delimiter] = True
-    one = np.uint64(1)  # unsigned positions spare numba its check for a negative index
-    at = n_cells = n_rows = np.uint64(0)
+    one = unsigned(1)
+    at = n_cells = n_rows = unsigned(0)
     open_quote = 0
     while at < len(text) and not open_quote:
         first = filled = n_cells
@@ -110,7 +111,7 @@ def _split(text: np.ndarray, delimiter: int, keep_empty: bool, line: int) -> tup
             while is_blank[text[at]]:
                 at += one
             byte = text[at]
-            if byte == _HASH or byte == _PERCENT:
+            if byte in (_HASH, _PERCENT):
                 # Inside a row, and in a delimited table, only a mark that stands alone starts one: #1 is a name.
                 alone = text[at + one] <= _SPACE or text[at + one] == byte
                 comment = (spaced or alone) if n_cells == first else (spaced and alone and byte == _HASH)
@@ -118,14 +119,14 @@ def _split(text: np.ndarray, delimiter: int, keep_empty: bool, line: int) -> tup
                 break
             start = end = at
             if byte == _QUOTE:
-                closed, after = _unquote(text, np.int64(at) + 1)
-                at = np.uint64(after)
+                closed, after = _unquote(text, signed(at) + 1)
+                at = unsigned(after)
                 while is_blank[text[at]] and not spaced:
                     at += one
                 if closed < 0 or not is_stop[text[at]]:
                     open_quote = line
                     break
-                start, end = start + one, np.uint64(closed)
+                start, end = start + one, unsigned(closed)
                 while start < end and text[start] <= _SPACE:
                     start += one
             elif byte == _BRACE and n_cells - first == 2:  # networkx writes an edge's attributes as a dictionary
@@ -158,7 +159,7 @@ def _split(text: np.ndarray, delimiter: int, keep_empty: bool, line: int) -> tup
 def _codes(text: np.ndarray, starts: np.ndarray, ends: np.ndarray, cells: np.ndarray, as_labels: bool) -> np.ndarray:
     codes = np.empty(len(cells), np.int64)
     for position in range(len(cells)):
-        start, end = np.int64(starts[np.uint32(cells[position])]), np.int64(ends[np.uint32(cells[position])])
+        start, end = signed(starts[np.uint32(cells[position])]), signed(ends[np.uint32(cells[position])])
         codes[position] = text_code(text, start, end) if as_labels else name_key(text, start, end)
     return codes
 

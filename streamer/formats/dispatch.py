@@ -1,7 +1,6 @@
 """From a name and its bytes to the entries that the right reader finds there."""
 
 import gzip
-import io
 import lzma
 import zipfile
 import zlib
@@ -12,7 +11,7 @@ from pathlib import Path, PurePath
 from typing import IO, cast
 
 from streamer.errors import Refusal, StreamerError
-from streamer.formats.entries import Entry
+from streamer.formats.entries import Draft, Entry
 from streamer.formats.limits import expansion_limit
 from streamer.formats.options import BY_EXTENSION, FORMATS, ReadOptions
 from streamer.formats.source import Source
@@ -47,7 +46,7 @@ def read_source(source: Source, format_name: str, options: ReadOptions) -> Itera
 
 
 def unzipped(source: Source) -> Source:
-    if cast(io.BufferedReader, source.stream).peek(2)[:2] != b"\x1f\x8b":
+    if not (hasattr(source.stream, "peek") and source.stream.peek(2).startswith(b"\x1f\x8b")):
         return source
     stream = cast(IO[bytes], gzip.GzipFile(fileobj=source.stream))
     limit = min(source.limit, expansion_limit(source.size)) if source.size else source.limit
@@ -68,7 +67,7 @@ def members(name: str, chunks: Iterator[list[Entry]]) -> Iterator[list[Entry]]:
             for entry in entries:
                 if isinstance(entry.content, Refusal):
                     entry.content = Refusal(entry.content.code, f"{name}: {entry.content}")
-                entry.id = name if entry.id is None or entry.line == 1 else entry.id
+                entry.id = name if entry.id is None or isinstance(entry.content, Draft) else entry.id
             yield entries
     except (StreamerError, OSError) as error:
         cause = error.strerror if isinstance(error, OSError) and error.strerror else error

@@ -16,15 +16,15 @@ _END_NAMES = (
     *(("sourcenode", "targetnode"), ("startnode", "endnode"), ("vertex1", "vertex2")),
 )
 _WEIGHT_NAMES = ("weight", "weights", "edgeweight")
-_dictionary = re.compile(r"\{.*\}\s*$")
 _spaced_decimal_comma = re.compile(r"[^\s,]+\s+[^\s,]+\s+[-+]?\d+,\d+\s*").fullmatch
 
 
 @dataclass(slots=True)
 class Layout:
     delimiter: str
-    header_line: int  # edges start after it; 0 if there is none
+    skipped_lines: int  # a title and a header
     names: list[str]
+    headed: bool
     source: int = 0
     target: int = 1
     weight: int | None = None
@@ -39,12 +39,14 @@ def find_layout(head: Head, options: ReadOptions, spaced: bool) -> Layout:
     delimiter = options.delimiter or _delimiter(lines)
     rows = [cells_of(_bare(line, delimiter), delimiter) for line in lines]
     header = _header(rows, options, may_have_one=not spaced)
-    body = rows if header is None else rows[header + 1 :]
+    start = _title_rows(rows) if header is None else header + 1
+    body = rows[start:]
     widths = [len(row) for row in body if len(row) > 1]
     width = max(sorted(set(widths)), key=widths.count, default=2)
-    layout = Layout(delimiter, *((0, numbered(width)) if header is None else (usable[header][0], rows[header])))
+    names = numbered(width) if header is None else rows[header]
+    layout = Layout(delimiter, usable[start - 1][0] if start else 0, names, header is not None)
     layout.has_dictionaries = header is None and any(len(row) == 3 and row[2].startswith("{") for row in body)
-    _choose_columns(layout, options, header is not None)
+    _choose_columns(layout, options)
     return layout
 
 
@@ -56,8 +58,8 @@ def _is_comment(line: str, spaced: bool) -> bool:
 
 def _bare(line: str, delimiter: str) -> str:
     """Without its comment, or the contents of its dictionary."""
-    plain = re.sub(r"\s#(\s.*)?$", "", line) if delimiter == " " else line
-    return _dictionary.sub("{}", plain) if "{" in plain else plain
+    plain = line[: line.index("{")] + "{}" if "{" in line and line.rstrip().endswith("}") else line
+    return re.sub(r"\s#(\s.*)?$", "", plain) if delimiter == " " else plain
 
 
 def _delimiter(lines: list[str]) -> str:
@@ -92,22 +94,24 @@ def _header(rows: list[list[str]], options: ReadOptions, may_have_one: bool) -> 
         if ends is not None:
             # In a flow network, "source" and "target" are nodes, and other edges name them too.
             others = {cell for other in rows if other != row for cell in other}
-            if index == 0 and (may_have_one or options.header) or not others & {row[ends[0]], row[ends[1]]}:
+            if (index == 0 and (may_have_one or options.header)) or not others & {row[ends[0]], row[ends[1]]}:
                 return index
     wide = [index for index, row in enumerate(rows) if len(row) > 1]
     if not wide:
         return None
-    worded = [index for index in wide if not any(map(is_number, rows[index][:2]))]
-    if worded and worded[-1] < wide[-1] and all(all(map(is_number, rows[i][:2])) for i in wide if i > worded[-1]):
-        widths = [len(rows[index]) for index in worded]
-        if widths.count(len(rows[wide[-1]])) == 1 and widths[-1] >= len(rows[wide[-1]]):
-            return worded[-1]  # words above numbers
+    words = _words_above_numbers(rows)
+    as_wide = [index for index in range(words) if len(rows[index]) == len(rows[wide[-1]])]
+    if words and as_wide == [words - 1] and not any(map(is_number, rows[words - 1][:2])):
+        return words - 1
+    if _title_rows(rows) and not options.header:
+        return None
     first, below = rows[wide[0]], [rows[index] for index in wide[1:]]
     if options.header or (options.source_column and not options.source_column.isdigit()):
         return wide[0]
     if len(first) > 2 and not is_number(first[-1]) and below and all(is_number(row[-1]) for row in below):
         return wide[0]
-    if may_have_one and wide[0] in worded and not set(first[:2]) & {cell for row in below for cell in row}:
+    recurs = set(first[:2]) & {cell for row in below for cell in row}
+    if may_have_one and not recurs and not any(map(is_number, first[:2])):
         raise StreamerError(
             f"no column is named SMILES, or Source and Target. Is {listed(first)} a header? Name the columns with "
             "--smiles-column, or --source-column and --target-column; or give --header or --no-header"
@@ -115,8 +119,26 @@ def _header(rows: list[list[str]], options: ReadOptions, may_have_one: bool) -> 
     return None
 
 
-def _choose_columns(layout: Layout, options: ReadOptions, headed: bool) -> None:
-    names = layout.names
+def _words_above_numbers(rows: list[list[str]]) -> int:
+    """Where nodes are numbers: how many rows of words come first."""
+    words = next((index for index, row in enumerate(rows) if row and all(map(is_number, row[:2]))), 0)
+    return words if all(all(map(is_number, row[:2])) for row in rows[words:] if len(row) > 1) else 0
+
+
+def _title_rows(rows: list[list[str]]) -> int:
+    """Words above numbers that cannot be edges or a header, since none is as wide as the table."""
+    words = _words_above_numbers(rows)
+    width = max(map(len, rows[words:]), default=0)
+    return words if width > 1 and all(len(row) != width for row in rows[:words]) else 0
+
+
+def _are_plainly_edges(names: list[str]) -> bool:
+    """Two ends under any names, perhaps with a weight; but no table of nodes or classes."""
+    return not {"label", "name", "class"} & set(names[:2]) and (len(names) < 3 or names[2] in (*_WEIGHT_NAMES, "w"))
+
+
+def _choose_columns(layout: Layout, options: ReadOptions) -> None:
+    names, headed = layout.names, layout.headed
     plain = list(map(simplified, names))
     if bool(options.source_column) != bool(options.target_column):
         raise StreamerError("give both --source-column and --target-column")
@@ -125,7 +147,7 @@ def _choose_columns(layout: Layout, options: ReadOptions, headed: bool) -> None:
         layout.target = column(options.target_column, names, "--target-column")
     elif headed and (ends := _ends_named(names, options)):
         layout.source, layout.target = ends
-    elif len(names) > 3 or (headed and len(names) == 3 and plain[2] not in (*_WEIGHT_NAMES, "w")):
+    elif len(names) > 3 or (headed and not _are_plainly_edges(plain)):
         raise StreamerError(
             f"which of the {len(names)} columns ({listed(names)}) hold the ends of an edge? Name or number them with "
             "--source-column and --target-column (and --weight-column), or a column of molecules with --smiles-column"

@@ -1,6 +1,7 @@
 """One graph as a list of edges, a row each. A row with one name is a node with no edge."""
 
 import re
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -20,6 +21,9 @@ from streamer.graph import check_size
 from streamer.labels import label_codes
 
 _HASH = ord("#")
+_is_stray = re.compile(
+    rb"\d+\.0*|[\d.]+e\+?\d+|nan?|n/a|null|none|inf(inity)?|#[\w/]+[!?]|#n/a", re.IGNORECASE
+).fullmatch
 
 
 def read(source: Source, options: ReadOptions) -> Iterator[list[Entry]]:
@@ -37,7 +41,7 @@ def read_head(head: Head, limit: int, options: ReadOptions, spaced: bool) -> Ent
         pass
     edges = _Edges(find_layout(head, options, spaced), options)
     total = 0
-    for block in head.after(edges.layout.header_line):
+    for block in head.after(edges.layout.skipped_lines):
         total += len(block.data)
         if total > limit:
             raise too_many_bytes(limit)
@@ -58,20 +62,23 @@ class _Edges:
 
     def add(self, block: Block) -> None:
         layout = self.layout
+        if not block.data.isascii():  # an accent may be one character or two
+            composed = unicodedata.normalize("NFC", block.data.decode(errors="surrogateescape"))
+            block = Block(composed.encode(errors="surrogateescape"), block.line)
         cells = split(block, layout.delimiter)
+        lone_rows = cells.rows(slice(0))
         if (lone := cells.widths == 1).any():
             cells.require(~lone | (min(layout.source, layout.target) == 0), "the row has one cell and no edge")
-            self.lone_nodes.append(cells.keys(cells.firsts[lone]))
-            cells = cells.rows(~lone)
-        if layout.header_line:
+            lone_rows, cells = cells.rows(lone), cells.rows(~lone)
+            self.lone_nodes.append(cells.keys(lone_rows.firsts))
+        if layout.headed:
             cells = self._without_repeated_header(cells)
         width = len(layout.names)
         needed = max(layout.source, layout.target, layout.edge_label or 0) + 1
-        fewest = needed if layout.header_line or layout.has_dictionaries else width
-        cells.require(
-            (cells.widths >= fewest) & (cells.widths <= width),
-            f"the row has {{}} cells where others have {width}; quote a name that holds the delimiter, or give --delimiter",
-        )
+        fewest = needed if layout.headed or layout.has_dictionaries else width
+        advice = "quote a name that holds the delimiter, or give --delimiter"
+        fits = (cells.widths >= fewest) & (cells.widths <= width)
+        cells.require(fits, f"the row has {{}} cells where others have {width}; {advice}")
         ends = cells.columns(layout.source, layout.target)
         if layout.delimiter != " ":
             cells.require((cells.ends[ends] > cells.starts[ends]).reshape(-1, 2).all(axis=1), "an end is empty")
@@ -79,6 +86,8 @@ class _Edges:
             self.has_hash_names |= bool((cells.text[cells.starts[ends]] == _HASH).any())
             self.has_hash_comments |= bool(re.search(rb"(?m)^[ \t]*#[^\s#]", block.data))
         self.ends.append(cells.keys(ends))
+        if len(ends) and self.ends[-1].max() >= 0:
+            _check_among_numbers(cells, ends[self.ends[-1] < 0], lone_rows)
         self.n_edges += len(cells.firsts)
         check_size(0, self.n_edges)
         if layout.has_dictionaries:
@@ -112,7 +121,7 @@ class _Edges:
     def draft(self) -> Draft:
         if self.has_hash_names and self.has_hash_comments:
             raise StreamerError("names start with #, as comments do; put the names in double quotes")
-        if self.lone_nodes and not self.n_edges and not self.layout.header_line:
+        if self.lone_nodes and not self.n_edges and not self.layout.headed:
             raise StreamerError(
                 "no row has two cells; name the delimiter with --delimiter, or the format with --format"
             )
@@ -134,6 +143,18 @@ class _Edges:
             for text, lines in self.weights
         ]
         return parse_weights(filled, self.options.decimal)
+
+
+def _check_among_numbers(cells: Cells, other_ends: np.ndarray, lone_rows: Cells) -> None:
+    """Where nodes are whole numbers, 7.0, a missing value or a line of text would pass for one more node."""
+    if not len(other_ends):
+        names = lone_rows.joined(lone_rows.firsts).split(b"\n")[:-1]
+        sound = np.array([name.removeprefix(b"-").isdigit() for name in names], np.bool_)
+        lone_rows.require(sound, "the nodes are numbers, and this is not; start a comment with #")
+        return
+    if all(map(_is_stray, cells.joined(other_ends).split())):
+        message = f"the nodes are whole numbers, and {shown(cells.cell(other_ends[0]))} is not written as one"
+        raise cells.refusal(other_ends[0], message)
 
 
 def _column_text(cells: Cells, column: int) -> bytes:

@@ -57,19 +57,29 @@ class GraphSet:
         return f"GraphSet({len(self.graphs)} graphs, {len(self.refused)} refused)"
 
 
-def read_records(path: AnyPath, options: ReadOptions | None = None, *, labelled: bool = False) -> Iterator[Records]:
-    """A file's records, a chunk at a time. Choosing the class column takes the whole file, so `labelled` holds it."""
-    options = replace(options or DEFAULTS, labelled=labelled)
-    chunks = _entries(path, options)
-    if labelled:
-        entries = [entry for chunk in chunks for entry in chunk]
-        try:
-            assign_labels(entries, options.label_column)
-        except StreamerError as error:
+def read_records(
+    path: AnyPath, options: ReadOptions | None = None, *, labelled: bool = False, needs_labels: bool = True
+) -> Iterator[Records]:
+    """A file's records, a chunk at a time. Choosing the class column takes the whole file, so `labelled` holds it.
+
+    Without `needs_labels`, a file in which nothing looks like a class is read with none.
+    """
+    if not labelled:
+        return map(assemble, read_chunks(path, options))
+    options = replace(options or DEFAULTS, labelled=True)
+    entries = [entry for chunk in _entries(path, options) for entry in chunk]
+    try:
+        assign_labels(entries, options.label_column)
+    except StreamerError as error:
+        if needs_labels or not isinstance(error, NoClassColumn):
             raise StreamerError(f"{os.fspath(path)}: {error}") from None
-        chunks = iter([entries])
-    for entries in chunks:
-        yield from map(assemble, _bounded(entries))
+    return map(assemble, _bounded(entries))
+
+
+def read_chunks(path: AnyPath, options: ReadOptions | None = None) -> Iterator[list[Entry]]:
+    """The chunks of `read_records` before `assemble`, which does most of the work on molecules and JSON."""
+    for entries in _entries(path, options or DEFAULTS):
+        yield from _bounded(entries)
 
 
 def read_graphs(path: AnyPath, **options: Any) -> GraphSet:
@@ -85,7 +95,8 @@ def read_graphs(path: AnyPath, **options: Any) -> GraphSet:
         if chosen.label_column is not None:
             raise
         if not isinstance(error, NoClassColumn):
-            warnings.warn(f"{os.fspath(path)}: no labels are read: {error} (label_column=)", stacklevel=2)
+            cause = str(error).replace("--label-column", "label_column=")
+            warnings.warn(f"{os.fspath(path)}: no labels are read: {cause}", stacklevel=2)
     found = GraphSet()
     for records in map(assemble, _bounded(entries)):
         singles = records.batch.singles()
@@ -98,10 +109,11 @@ def read_graphs(path: AnyPath, **options: Any) -> GraphSet:
             found.ids.append(record_id)
     if found.refused:
         line, _, first = found.refused[0]
+        cause = f"line {line}: {first.message.removeprefix(f'line {line}: ')}"
         if not found.graphs:
-            raise Refusal(first.code, f"{os.fspath(path)}:{line}: {first}")
+            raise Refusal(first.code, f"{os.fspath(path)}: {cause}")
         count = f"{len(found.refused)} of {len(entries)} records"
-        warnings.warn(f"{os.fspath(path)}: {count} are refused (see .refused); line {line}: {first}", stacklevel=2)
+        warnings.warn(f"{os.fspath(path)}: {count} are refused (see .refused); {cause}", stacklevel=2)
     return found
 
 

@@ -1,9 +1,9 @@
 """A folder or a zip: a TU data set, a folder for each class, or simply many files."""
 
+import re
 import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import replace
 from functools import partial
 from pathlib import Path, PurePosixPath
 
@@ -15,7 +15,7 @@ from streamer.formats.options import ReadOptions
 from streamer.formats.source import Source
 
 Opener = Callable[[], AbstractContextManager[Source]]
-_NOT_DATA = (".", "__macosx", "readme", "license", "licence", "thumbs.db", "desktop.ini")
+_is_no_data = re.compile(r"(^|/)(\.|__macosx/|(readme|licen[cs]e)(\.\w+)?$|thumbs\.db$|desktop\.ini$)", re.I).search
 
 
 def read_folder(folder: Path, options: ReadOptions) -> Iterator[list[Entry]]:
@@ -43,15 +43,11 @@ def _open_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Iterator[
     if member.flag_bits & 1:
         raise StreamerError("the zip is encrypted; unpack it first")
     with archive.open(member) as stream:
-        yield Source(stream, expansion_limit(member.compress_size), member.file_size)
+        yield unzipped(Source(stream, expansion_limit(member.compress_size), member.file_size))
 
 
 def _read(files: dict[str, Opener], options: ReadOptions) -> Iterator[list[Entry]]:
-    files = {
-        name: opener
-        for name, opener in files.items()
-        if not any(part.lower().startswith(_NOT_DATA) for part in name.split("/"))
-    }
+    files = {name: opener for name, opener in files.items() if not _is_no_data(name.removeprefix("./"))}
     plain_names = {name.lower().removesuffix(".gz"): opener for name, opener in files.items()}
     sets = [name.removesuffix("graph_indicator.txt") for name in plain_names if name.endswith("_graph_indicator.txt")]
     if len(sets) > 1:
@@ -77,4 +73,4 @@ def _read(files: dict[str, Opener], options: ReadOptions) -> Iterator[list[Entry
 
 def _read_member(name: str, opener: Opener, options: ReadOptions) -> Iterator[list[Entry]]:
     with opener() as source:
-        yield from read_source(replace(source, folder=None), format_of(name, options), options)
+        yield from read_source(source, format_of(name, options), options)

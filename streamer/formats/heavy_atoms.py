@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from streamer.formats.casts import signed
 from streamer.formats.perception import SCRATCH_ROWS, perceive
 from streamer.formats.rdkit_binary import (
     AROMATIC,
@@ -36,7 +37,7 @@ def _heavy_graphs(data: np.ndarray, lengths: np.ndarray, sanitised: np.ndarray) 
     atoms, bonds = np.empty((longest, ATOM_COLUMNS), np.int32), np.empty((longest, 3), np.int32)
     node_of, scratch = np.empty(longest, np.int32), np.empty((SCRATCH_ROWS, longest), np.int32)
     unsettled = np.empty(len(lengths), np.int64)
-    start = n_unsettled = n_nodes = n_edges = np.int64(0)
+    start = n_unsettled = n_nodes = n_edges = signed(0)
     for molecule in range(len(lengths)):
         n_atoms, n_bonds = unpack(data, start, atoms, bonds)
         start += lengths[molecule]

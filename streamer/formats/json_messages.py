@@ -11,7 +11,7 @@ from streamer.formats.attributes import find_key
 from streamer.formats.entries import Entry, JsonMessage, Structure
 from streamer.formats.limits import too_deep
 from streamer.formats.node_link import read_node_link
-from streamer.formats.options import ReadOptions
+from streamer.formats.options import NO_WEIGHT, ReadOptions
 from streamer.formats.source import Source
 
 _decode = msgspec.json.Decoder(JsonMessage).decode
@@ -63,6 +63,8 @@ def read_message(value: bytes, options: ReadOptions, line: int = 1) -> Entry:
         entry = read_node_link(value, options, line)
     else:
         entry = Entry(message, message.id, line)
+    if options.weight == NO_WEIGHT:
+        message.weights = None
     if options.labelled or options.id_column:
         _read_keys(entry, value, options)
     return entry
@@ -115,6 +117,8 @@ def _undecodable(value: bytes, error: Exception, options: ReadOptions, line: int
         refusal = Refusal("invalid_weight", f"a weight is {'NaN' if culprit[0] == b'NaN' else 'infinite'}")
     elif culprit:
         refusal = Refusal("invalid_json", f"JSON has no {culprit[0].decode()} (byte {culprit.start()}); write null")
+    elif not value.lstrip().startswith(b"{"):
+        refusal = Refusal("invalid_json", "this is no JSON object; name another format with content-type or --format")
     elif "$.weights" in str(error):
         cause = "is infinite" if "out of range" in str(error) else f"is not a number: {error}"
         refusal = Refusal("invalid_weight", f"a weight {cause}")

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from streamer.errors import Refusal
+from streamer.formats.casts import boolean, signed, unsigned
 from streamer.formats.entries import JsonMessage, Packed, join_optional, with_earlier
 from streamer.formats.names import MOST_DIGITS, SALT, name_key, number_nodes
 from streamer.graph import EDGE_LABELLED, MAX_EDGES, MAX_NODES, NO_WEIGHTS, NODE_LABELLED, WEIGHTED, build_batch
@@ -19,8 +20,7 @@ _QUOTE, _BACKSLASH, _COMMA, _OPEN, _CLOSE, _MINUS, _SPACE, _ZERO, _NINE, _NULL, 
 _ESCAPED = np.arange(256, dtype=np.uint8)
 _ESCAPED[list(b"bfnrt")] = list(b"\b\f\n\r\t")
 _ABSENT, _MALFORMED = -1, -2
-Position = np.uint64  # unsigned, which spares numba its check for a negative index
-_ONE = Position(1)
+_ONE = unsigned(1)
 
 _NODES, _NODE_LABELS, _EDGES, _EDGE_LABELS = 1, 2, 3, 4
 _NODE_COUNT, _EDGE_COUNT, _WEIGHT_COUNT, _TWICE, _UNNUMBERED, _NO_NODES, _MANY_NODES, _MANY_EDGES = range(5, 13)
@@ -91,29 +91,29 @@ def _unescape(text: np.ndarray, at: int) -> tuple[int, int]:
 
 
 @kernel(_nrt=False)
-def _digits(text: np.ndarray, at: Position) -> tuple[int, Position]:
+def _digits(text: np.ndarray, at: int) -> tuple[int, int]:
     value = 0
     while _ZERO <= text[at] <= _NINE:
-        value, at = value * 10 + (np.int64(text[at]) - _ZERO), at + _ONE
+        value, at = value * 10 + (signed(text[at]) - _ZERO), at + _ONE
     return value, at
 
 
 @kernel(_nrt=False)
-def _past(text: np.ndarray, at: Position, byte: int) -> Position:
+def _past(text: np.ndarray, at: int, byte: int) -> int:
     return at + _ONE if text[at] == byte else at
 
 
 @kernel(_nrt=False)
-def _read_plain_pairs(text: np.ndarray, at: Position, out: np.ndarray, count: int) -> tuple[int, Position]:
+def _read_plain_pairs(text: np.ndarray, at: int, out: np.ndarray, count: int) -> tuple[int, int]:
     """Reads on for as long as pairs are written as `[1, 2], ` or `[1,2],`, which is nearly always."""
     while text[at] == _OPEN:
         one, comma = _digits(text, at + _ONE)
         if text[comma] != _COMMA:
             break
         other, close = _digits(text, _past(text, comma + _ONE, _SPACE))
-        if text[close] != _CLOSE or close - at > np.uint64(MOST_DIGITS):
+        if text[close] != _CLOSE or close - at > unsigned(MOST_DIGITS):
             break
-        out[np.uint64(count)], out[np.uint64(count + 1)] = one, other
+        out[unsigned(count)], out[unsigned(count + 1)] = one, other
         count, at = count + 2, _past(text, _past(text, close + _ONE, _COMMA), _SPACE)
     return count, at
 
@@ -124,20 +124,20 @@ def _read_list(text: np.ndarray, start: int, depth: int, as_labels: bool, out: n
 
     Returns their count, _ABSENT or _MALFORMED, and where the next list starts.
     """
-    at = np.uint64(start)
+    at = unsigned(start)
     if text[at] == _NULL:
         return _ABSENT, start + 5
-    count = level = pair_end = np.int64(0)
+    count = level = pair_end = signed(0)
     sound = text[at] == _OPEN
     while sound:
         byte = text[at]
         if _ZERO <= byte <= _NINE or byte == _MINUS:
-            first = np.int64(at)
+            first = signed(at)
             value, at = _digits(text, _past(text, at, _MINUS))
             if as_labels:
-                value = text_code(text, first, np.int64(at))
-            elif byte == _MINUS or np.int64(at) - first > MOST_DIGITS:
-                value = name_key(text, first, np.int64(at))
+                value = text_code(text, first, signed(at))
+            elif byte == _MINUS or signed(at) - first > MOST_DIGITS:
+                value = name_key(text, first, signed(at))
             out[count] = value
             count, at = count + 1, _past(text, _past(text, at, _COMMA), _SPACE)
             sound = level == depth
@@ -149,17 +149,17 @@ def _read_list(text: np.ndarray, start: int, depth: int, as_labels: bool, out: n
         elif byte == _CLOSE:
             level, at = level - 1, at + _ONE
             if level == 0:
-                return count, np.int64(at) + 1
+                return count, signed(at) + 1
             sound = count == pair_end
         elif byte == _QUOTE:
-            first = end = np.int64(at) + 1
+            first = end = signed(at) + 1
             while text[end] != _QUOTE and text[end] != _BACKSLASH:
                 end += 1
             closing = end
             if text[end] == _BACKSLASH:
                 end, closing = _unescape(text, end)
             out[count] = text_code(text, first, end) if as_labels else name_key(text, first, end)
-            count, at = count + 1, np.uint64(closing + 1)
+            count, at = count + 1, unsigned(closing + 1)
             sound = level == depth
         elif byte == _COMMA or 0 < byte <= _SPACE:
             at += _ONE
@@ -167,7 +167,7 @@ def _read_list(text: np.ndarray, start: int, depth: int, as_labels: bool, out: n
             break
     while text[at]:
         at += _ONE
-    return _MALFORMED, np.int64(at) + 1
+    return _MALFORMED, signed(at) + 1
 
 
 @kernel
@@ -198,8 +198,8 @@ def _scan(text: np.ndarray, weight_counts: np.ndarray, salt: int) -> tuple[np.nd
     keys, node_labels, edge_labels = np.empty(most, np.int64), np.empty(most, np.int64), np.empty(most, np.int64)
     ends = np.empty(most, np.int32)
     flags, faults = np.empty(len(weight_counts), np.uint8), np.empty((len(weight_counts), 4), np.int64)
-    at = kept = n_faults = labelled_edges = np.int64(0)
-    names, labels, flat, pairs = np.bool_(False), np.bool_(True), np.int64(1), np.int64(2)  # literals would recompile
+    at = kept = n_faults = labelled_edges = signed(0)
+    names, labels, flat, pairs = boolean(False), boolean(True), signed(1), signed(2)
 
     for g in range(len(weight_counts)):
         first_node, first_edge = node_ptr[kept], edge_ptr[kept]

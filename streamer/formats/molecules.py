@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cache
 from typing import Any
 
@@ -27,8 +28,9 @@ _AS_WRITTEN = Chem.SmilesParserParams()
 _AS_WRITTEN.sanitize = _AS_WRITTEN.removeHs = _AS_WRITTEN.allowCXSMILES = _AS_WRITTEN.parseName = False
 _NO_PROPERTIES = int(Chem.PropertyPickleOptions.NoConformers)
 _SHORT_SMILES = 2 * MAX_RINGS  # too short to break a limit
+_PARSER_FAULTS = (ValueError, RuntimeError, IndexError, OverflowError, OSError)
 _foreign_character = re.compile(r"[^!-~]").search
-_v3000_counts = re.compile(r"M  V30 +COUNTS +(\S+) +(\S+)", re.IGNORECASE).finditer
+_v3000_counts = re.compile(r"M  V30\s+COUNTS\s+(\S+)\s+(\S+)", re.IGNORECASE).finditer
 
 
 def pack_molecules(molecules: Sequence[Any]) -> Packed:
@@ -110,13 +112,14 @@ def _parse_smiles(text: str) -> Any:
 def _parse_molfile(text: str) -> Any:
     if len(text) > MAX_MOLFILE_BYTES:
         raise Refusal("too_large", f"the molfile has {len(text):,} bytes; the limit is {MAX_MOLFILE_BYTES:,}")
-    for counts in _v3000_counts(text) if "V3000" in text else ():  # RDKit allocates for what the header claims
+    # RDKit allocates for what a V3000 header claims, even on a line that is continued.
+    for counts in _v3000_counts(re.sub(r"-\r?\nM  V30 ", "", text)) if "M  V30" in text else ():
         if not all(count.isdecimal() and len(count) < 9 and int(count) < len(text) for count in counts.groups()):
             raise Refusal("invalid_molecule", "the COUNTS line claims more atoms or bonds than the molfile holds")
     text = text.encode("ascii", "replace").decode()
     try:
         molecule = Chem.MolFromMolBlock(text, sanitize=False, removeHs=False)
-    except (ValueError, RuntimeError, IndexError):
+    except _PARSER_FAULTS:
         molecule = None
     if molecule is None:
         raise Refusal("invalid_molecule", _molfile_fault(text))
@@ -126,12 +129,9 @@ def _parse_molfile(text: str) -> Any:
 def _molfile_fault(text: str) -> str:
     """Only the SD reader gives its reason to the log that can be captured."""
     supplier = Chem.SDMolSupplier()
-    with rdBase.CaptureErrorLog() as log:
-        try:
-            supplier.SetData(text + "\n$$$$\n", sanitize=False, removeHs=False)
-            next(supplier, None)
-        except (ValueError, RuntimeError, IndexError, OSError):
-            pass
+    with rdBase.CaptureErrorLog() as log, suppress(*_PARSER_FAULTS):
+        supplier.SetData(text + "\n$$$$\n", sanitize=False, removeHs=False)
+        next(supplier, None)
     reason = re.search(r"ERROR: (.+)|Violation\n(.+)", log.messages)
     return "the molfile cannot be read" + (f": {(reason[1] or reason[2])[:200]}" if reason else "")
 

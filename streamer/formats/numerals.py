@@ -3,12 +3,14 @@
 import re
 from collections.abc import Sequence
 
+import msgspec
 import numpy as np
 
 from streamer.errors import StreamerError
 from streamer.formats.entries import LineRefusal, shown
 
 is_number = re.compile(r"[-+]?(?:(?:\d[\d.,]*|[.,]\d+)(?:e[-+]?\d+)?|inf|infinity|nan)", re.IGNORECASE).fullmatch
+_decode_numbers = msgspec.json.Decoder(list[float]).decode
 _THOUSANDS = rb"[-+]?[1-9]\d{0,2}(?:%s\d{3})+"
 _plain_comma = re.compile(rb"^(?!%s$)[^\n,.]*,[^\n,.]*$" % (_THOUSANDS % b","), re.MULTILINE).search
 
@@ -22,14 +24,14 @@ def parse_weights(pieces: Sequence[tuple[bytes, np.ndarray]], decimal: str | Non
     columns = [np.empty(0)]
     for text, lines in pieces:
         plain = grouped.sub(lambda number: number[0].replace(grouping, b""), text) if grouping in text else text
-        cells = plain.replace(grouping, b"?").replace(mark, b".").replace(b"_", b"?").split(b"\n")[:-1]
-        try:
-            columns.append(np.fromiter(map(float, cells), np.float64, len(cells)))
-        except ValueError:
-            row = next(row for row, cell in enumerate(cells) if not _is_float(cell))
-            cell = shown(text.split(b"\n")[row])
-            message = f"the weight {cell} is not a number; --weight-column names another column, or none"
-            raise LineRefusal("invalid_weight", message, int(lines[row])) from None
+        plain = plain.replace(grouping, b"?").replace(mark, b".").replace(b"_", b"?")
+        try:  # numbers are nearly always spelled as in JSON, which is read several times as fast
+            numbers = _decode_numbers(b"[%s]" % plain[:-1].replace(b"\n", b","))
+        except (msgspec.DecodeError, UnicodeDecodeError):
+            numbers = []
+        if len(numbers) != len(lines):
+            numbers = list(map(_weight, plain.split(b"\n"), text.split(b"\n"), lines.tolist()))
+        columns.append(np.fromiter(numbers, np.float64, len(numbers)))
     return np.concatenate(columns)
 
 
@@ -42,9 +44,9 @@ def _decimal_mark(texts: list[bytes]) -> str:
     return ","
 
 
-def _is_float(cell: bytes) -> bool:
+def _weight(plain: bytes, written: bytes, line: int) -> float:
     try:
-        float(cell)
+        return float(plain)
     except ValueError:
-        return False
-    return True
+        message = f"the weight {shown(written)} is not a number; --weight-column names another column, or none"
+        raise LineRefusal("invalid_weight", message, line) from None

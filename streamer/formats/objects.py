@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Iterable
-from itertools import chain
+from itertools import chain, compress
 from typing import Any
 
 import numpy as np
@@ -64,19 +64,20 @@ def _is(value: object, module: str, name: str) -> bool:
 
 
 def _networkx_draft(graph: Any, options: ReadOptions) -> Draft:
-    """Lists each edge from both ends, as networkx stores it, which needs no Python loop over the edges."""
     numbers = dict(zip(graph, range(len(graph)), strict=True))
-    rows = dict(graph.adjacency())
     if graph.is_multigraph():
         listed = list(graph.edges(data=True))
         ends = np.array([(numbers[u], numbers[v]) for u, v, _ in listed], np.int32).reshape(-1, 2)
         edges = [attributes for _, _, attributes in listed]
-    else:
-        neighbours = list(map(rows.__getitem__, numbers))
-        edges = list(chain.from_iterable([row.values() for row in neighbours]))
+    else:  # the adjacency dictionaries are read with no Python loop over the edges
+        rows = list(map(dict(graph.adjacency()).__getitem__, numbers))
+        edges = list(chain.from_iterable([row.values() for row in rows]))
         ends = np.empty((len(edges), 2), np.int32)
-        ends[:, 0] = np.arange(len(numbers)).repeat(list(map(len, neighbours)))
-        ends[:, 1] = np.fromiter(map(numbers.__getitem__, chain.from_iterable(neighbours)), np.int32, len(edges))
+        ends[:, 0] = np.arange(len(numbers)).repeat(list(map(len, rows)))
+        ends[:, 1] = np.fromiter(map(numbers.__getitem__, chain.from_iterable(rows)), np.int32, len(edges))
+        if not graph.is_directed():
+            once = ends[:, 0] <= ends[:, 1]
+            ends, edges = ends.compress(once, axis=0), list(compress(edges, once.tobytes()))
     if options.node_label is None and options.edge_label is None and options.weight is None and not any(edges):
         return Draft(len(numbers), ends)
     return attributed_draft([attributes for _, attributes in graph.nodes(data=True)], ends, edges, options)

@@ -6,6 +6,7 @@ smallest set of rings contains. Every other molecule, and so every invalid one, 
 
 import numpy as np
 
+from streamer.formats.casts import signed
 from streamer.formats.rdkit_binary import AROMATIC, BRACKETED, CHARGE, ELEMENT, IMPLIED, ORDER, RADICALS, WRITTEN
 from streamer.jit import kernel
 from streamer.labels import AROMATIC_BOND, DOUBLE_BOND, OTHER_BOND, SINGLE_BOND, TRIPLE_BOND
@@ -79,7 +80,7 @@ def _connect(atoms: np.ndarray, bonds: np.ndarray, scratch: np.ndarray) -> bool:
                 return False
             scratch[_ADJACENT + degree, atom], scratch[_DEGREE, atom] = bond, degree + 1
             scratch[_USED, atom] += 1 if order == AROMATIC_BOND else order
-            scratch[_MULTIPLE, atom] += order == DOUBLE_BOND or order == TRIPLE_BOND
+            scratch[_MULTIPLE, atom] += DOUBLE_BOND <= order <= TRIPLE_BOND
     return True
 
 
@@ -127,7 +128,7 @@ def _mark_ring_bonds(n_atoms: int, bonds: np.ndarray, scratch: np.ndarray) -> No
                     depth[other], parent[other], queue[tail] = depth[atom] + 1, bond, other
                     tail += 1
     for bond in range(len(bonds)):
-        deeper, other = np.int64(bonds[bond, 0]), np.int64(bonds[bond, 1])
+        deeper, other = signed(bonds[bond, 0]), signed(bonds[bond, 1])
         if parent[deeper] != bond and parent[other] != bond:
             scratch[_IN_RING, bond] = 1
             while deeper != other:
@@ -187,7 +188,7 @@ def _pi_electrons(atom: int, atoms: np.ndarray, bonds: np.ndarray, scratch: np.n
             partner = atoms[_across(bonds, bond, atom), ELEMENT]
             if scratch[_IN_RING, bond] or (element == _C and partner == _C):
                 return 1
-            if element == _C and (partner == _N or partner == _O or partner == _S):
+            if element == _C and (_N <= partner <= _O or partner == _S):
                 return 0  # the more electronegative atom outside the ring takes it
     return _UNSURE
 
@@ -206,7 +207,7 @@ def _find_conjugated_rings(n_atoms: int, bonds: np.ndarray, scratch: np.ndarray)
         if not scratch[_IN_RING, bond] or electrons[one] == _NO_ORBITAL or electrons[other] == _NO_ORBITAL:
             continue
         if not scratch[_BOND_RINGS, bond] and n_rings < _MOST_RINGS:
-            n_rings += _add_shortest_ring(bond, np.int64(n_rings), bonds, scratch)
+            n_rings += _add_shortest_ring(bond, signed(n_rings), bonds, scratch)
         while group[one] != one:
             one = group[one]
         while group[other] != other:
@@ -220,7 +221,7 @@ def _find_conjugated_rings(n_atoms: int, bonds: np.ndarray, scratch: np.ndarray)
 def _add_shortest_ring(closing: int, ring: int, bonds: np.ndarray, scratch: np.ndarray) -> bool:
     """A cycle that is the one shortest through a bond is in every smallest set of rings."""
     parent, depth, queue, paths = scratch[_PARENT], scratch[_DEPTH], scratch[_QUEUE], scratch[_PATHS]
-    start, goal = np.int64(bonds[closing, 0]), np.int64(bonds[closing, 1])
+    start, goal = signed(bonds[closing, 0]), signed(bonds[closing, 1])
     queue[0], depth[start], paths[start], parent[start] = start, 1, 1, closing
     head, tail = 0, 1
     while head < tail and depth[queue[head]] < (depth[goal] or _LARGEST_RING):
@@ -280,7 +281,7 @@ def _apply_hueckel(n_rings: int, n_atoms: int, bonds: np.ndarray, scratch: np.nd
     for atom in range(n_atoms):
         shared_bonds = 0
         for slot in range(scratch[_DEGREE, atom]):
-            shared_bonds += _bits(np.int64(rings_of[scratch[_ADJACENT + slot, atom]])) > 1
+            shared_bonds += _bits(signed(rings_of[scratch[_ADJACENT + slot, atom]])) > 1
         if shared_bonds > 1:
             return False
     chosen = fused

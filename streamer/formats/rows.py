@@ -11,7 +11,9 @@ from streamer.formats.source import Block, decode
 
 HEAD_LINES = 50
 DELIMITERS = ("\t", ";", ",", "|")
+ID_NAMES = ("id", "moleculeid", "molid", "compoundid", "moleculechemblid", "chemblid", "cid", "name", "title")
 _LONGEST_HEAD_LINE = 100_000
+_MOST_HEAD_BYTES = 8 << 20
 _ATOM = r"Cl|Br|[BCNOPSFIbcnops*]|\[[^\]\s,;]+\]"
 looks_like_smiles = re.compile(rf"(?:{_ATOM})(?:{_ATOM}|[-=#$:()/\\.%\d<>~])*+(?: +\|.*\|)?").fullmatch
 
@@ -27,11 +29,11 @@ class Head:
 
     def extend(self) -> bool:
         """False once there are enough lines, or no more."""
-        block = next(self._blocks, None) if len(self.lines) < HEAD_LINES else None
+        enough = len(self.lines) == HEAD_LINES or sum(len(block.data) for block in self._seen) > _MOST_HEAD_BYTES
+        block = None if enough else next(self._blocks, None)
         if block is None:
             return False
-        self._seen.append(block)
-        number, position = block.line, 0
+        number, position, before = block.line, 0, len(self.lines)
         for line in re.finditer(rb"[^\s,;][^\n]*", block.data):
             number += block.data.count(b"\n", position, line.start())
             position = line.start()
@@ -42,6 +44,8 @@ class Head:
                 self.numbers.append(number)
             if len(self.lines) == HEAD_LINES:
                 break
+        if len(self.lines) > before:  # blank lines and comments are not kept
+            self._seen.append(block)
         return True
 
     def after(self, line: int) -> Iterator[Block]:

@@ -13,7 +13,7 @@ from streamer.formats.source import Source, decode
 _HEADER_LINES = 3
 _record_ends = re.compile(rb"\$\$\$\$(?<![^\n]\$\$\$\$)[ \t]*\n")
 _counts_line = re.compile(r"^[ \d]{2}\d[ \d]{2}\d.*[Vv][23]000 *$", re.MULTILINE).search
-_properties = re.compile(r"^>[^<\n]*<([^\n]*)>[^\n]*\n((?:(?!>.*<.*>)[^\n]+\n)*+)", re.MULTILINE).findall
+_properties = re.compile(r"^>[^<\n]*<([^\n]*)>[^\n]*\n((?:(?!>[^<\n]*<)[^\n]+\n)*+)", re.MULTILINE).findall
 
 
 def read(source: Source, options: ReadOptions) -> Iterator[list[Entry]]:

@@ -3,20 +3,20 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 
 from streamer.errors import Refusal, StreamerError
 from streamer.formats.dispatch import members, read_file
 from streamer.formats.entries import Entry, Structure, listed
 from streamer.formats.options import BY_EXTENSION, ReadOptions
-from streamer.formats.rows import DELIMITERS, Head, cells_of, column, looks_like_smiles, numbered, simplified
+from streamer.formats.rows import DELIMITERS, ID_NAMES, Head, cells_of, column, looks_like_smiles, numbered, simplified
 from streamer.formats.source import Block, Source, decode
 
 _SMILES_NAMES = ("smiles", "canonicalsmiles", "isomericsmiles", "smile", "smi", "mol", "molecule", "structure")
 _FILE_NAMES = ("file", "filename", "path", "filepath", "graph", "graphfile")
-ID_NAMES = ("id", "moleculeid", "molid", "compoundid", "moleculechemblid", "chemblid", "cid", "name", "title")
 _MOST_LINES_A_ROW = 100
-_extension = re.compile(r" +\|[^|]*\|(?=\s|$)")
+_extension = re.compile(r" \|[^|]*\|(?=\s|$)")
 _QUOTED_TO_THE_END = {
     mark: re.compile(rf'(?:(?: *"(?:[^"]|"")*+" *|(?! *")[^{mark}]*+){re.escape(mark)})*+ *"(?:[^"]|"")*+').fullmatch
     for mark in DELIMITERS
@@ -97,6 +97,8 @@ def _with_header(head: Head, delimiters: tuple[str, ...], options: ReadOptions) 
         for index, names in enumerate(rows):
             if names and looks_like_smiles(names[0]) and len(names[0]) > 3:
                 break
+            if len(names) == 1 and any(mark in names[0] for mark in DELIMITERS):
+                continue
             for position, name in enumerate(names):
                 rank = None if name[:1].isdigit() and not wanted else _name_rank(name, wanted)
                 if rank is None:
@@ -113,8 +115,8 @@ def _with_header(head: Head, delimiters: tuple[str, ...], options: ReadOptions) 
     if wanted and wanted.isdigit():
         table.content = column(wanted, table.names, "--smiles-column")
     elif len(rivals) > 1:
-        names = listed([table.names[rival.content] for rival in rivals])
-        raise StreamerError(f"several columns could hold the SMILES: {names}; choose one with --smiles-column")
+        choices = listed([table.names[rival.content] for rival in rivals])
+        raise StreamerError(f"several columns could hold the SMILES: {choices}; choose one with --smiles-column")
     return table
 
 
@@ -122,7 +124,7 @@ def _without_header(head: Head, delimiters: tuple[str, ...], options: ReadOption
     """A table of molecules in which no name gives the column away. It must never be taken for an edge list."""
     if not head.lines:
         return None
-    present = [mark for mark in delimiters if mark in head.lines[-1].strip()]
+    present = [mark for mark in delimiters if 2 * sum(mark in line.strip() for line in head.lines) > len(head.lines)]
     delimiter = options.delimiter or next(iter(present), delimiters[0])
     rows = [cells_of(line, delimiter) for line in head.lines]
     width = max(map(len, rows))
@@ -197,7 +199,9 @@ def _entries(head: Head, table: _Table, options: ReadOptions) -> Iterator[list[E
             for position, name in enumerate(names if options.labelled else [])
             if position != table.content and (position != id_at or not table.names)
         }
-    name_is_rest = table.delimiter == " " and not (table.names or options.labelled or options.id_column)
+    name_is_rest = table.delimiter == " " and not (table.names or options.label_column or options.id_column)
+    if name_is_rest and options.labelled:  # rows that are all as wide have columns, and one may be the class
+        name_is_rest = len({len(line.split()) for line in head.lines}) > 1
 
     for rows in _rows(head.after(table.header_line), table.delimiter):
         entries = []
@@ -217,7 +221,7 @@ def _entries(head: Head, table: _Table, options: ReadOptions) -> Iterator[list[E
             elif id_at < len(cells):
                 entry.id = cells[id_at] or None
             if kept:
-                some = kept.items() if table.names or options.label_column else list(kept.items())[: len(cells)]
+                some = kept.items() if table.names or options.label_column else islice(kept.items(), len(cells))
                 entry.fields = {name: cells[at] if at < len(cells) else "" for name, at in some}
             entries.append(entry)
         yield entries

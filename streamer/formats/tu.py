@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
+from functools import partial
 
 import numpy as np
 
@@ -22,7 +23,7 @@ def read(parts: Parts, options: ReadOptions) -> Iterator[list[Entry]]:
     graph_of = _column(parts, "graph_indicator", _WHOLE_LINES, _graph_numbers)
     if graph_of is None or not len(graph_of):
         raise StreamerError("its _graph_indicator.txt is empty")
-    ends = _column(parts, "A", ",", lambda cells: _ends(cells, len(graph_of)))
+    ends = _column(parts, "A", ",", partial(_ends, n_nodes=len(graph_of)))
     if ends is None:
         raise StreamerError("the TU data set lacks its _A.txt")
     ends = ends.reshape(-1, 2)

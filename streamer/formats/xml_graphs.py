@@ -32,6 +32,7 @@ class _Document:
         self.options = options
         self.parser = expat.ParserCreate()
         self.parser.buffer_text = True
+        self.parser.specified_attributes = True  # a DTD's default values would multiply as entities do
         self.parser.StartElementHandler, self.parser.EndElementHandler = self._start_root, self._end
         self.parser.EntityDeclHandler = self.parser.SkippedEntityHandler = self._refuse_entity
         self.prefix = ""
@@ -161,7 +162,7 @@ class _GraphML(_Document):
         if tag == "data":
             self.collect_text()
         elif tag == "key":
-            name = attributes.get("attr.name", attributes["id"])
+            name = attributes.get("attr.name") or attributes["id"]
             self.declare(attributes, attributes.get("for", "all"), name, attributes.get("attr.type", ""))
         elif tag in ("hyperedge", "locator"):
             raise self.refusal(f"a <{tag}> has no place in a simple graph that is read from one file")
@@ -176,5 +177,5 @@ class _GEXF(_Document):
             key = attributes["for" if "for" in attributes else "id"]
             self.store(values, "graph" if owner == "record" else owner, key, attributes["value"])
         elif tag == "attribute":
-            name = attributes.get("title", attributes["id"])
+            name = attributes.get("title") or attributes["id"]
             self.declare(attributes, self.open[-1][1].get("class", "node"), name, attributes.get("type", ""))

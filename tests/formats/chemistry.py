@@ -58,7 +58,7 @@ def real_smiles():
 
 
 def odd_smiles(rng):
-    """Valid or not: a real molecule or a difficult ring system, spelled some way, with a few atoms and bonds changed."""
+    """Valid or not: a real molecule or a hard ring system, spelled some way, with a few atoms and bonds changed."""
     smiles = rng.choice(_RING_SYSTEMS if rng.random() < 0.6 else real_smiles())
     with rdBase.BlockLogs():
         molecule = Chem.MolFromSmiles(smiles)
