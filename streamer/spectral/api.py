@@ -44,7 +44,7 @@ def spectral_distances(
     chosen, single = as_kind(kind, power, time, coefficients, normalized), as_graph(graph).batch
     check_nodes(single, MOST_EXACT_NODES)
     method = "exact" if method == "auto" else method
-    return pair_distances(single, chosen, method, sample=MOST_EXACT_NODES, resolution=2e-8).distances
+    return pair_distances(single, chosen, method, sample=MOST_EXACT_NODES, resolution=1e-8).distances
 
 
 def spectral_histogram(

@@ -1,8 +1,9 @@
 """Chebyshev series of a sparse Laplacian, applied to blocks of columns."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from math import acosh, ceil, inf
+from typing import NamedTuple
 
 import numpy as np
 import scipy.fft
@@ -22,6 +23,15 @@ MOST_ORDER = 2**20
 # Up to here a block stays in the cache.
 _CACHED_NODES = 8_000
 _EVERY_ROW = np.empty(0, np.bool_)
+
+
+class _Step(NamedTuple):
+    """The next block is (scale A + shift I) block + keep older + factor B, and takes the older one's place."""
+
+    scale: float
+    shift: float
+    keep: float
+    factor: float
 
 
 def unconverged(cause: str) -> Refusal:
@@ -52,7 +62,7 @@ class Laplacian:
     def step_seconds(self) -> float:
         """For one block, whose rows come from ever slower memory as it grows."""
         n = self.network.n_nodes
-        return (len(self.network.indices) + 4 * n) * float(np.interp(n, (4e3, 2e4, 2e5, 1e6), (1, 2, 3, 5))) * 1e-9
+        return (len(self.network.indices) + 4 * n) * float(np.interp(n, (4e3, 2e4, 2e5, 1e6), (1, 2, 4, 8))) * 1e-9
 
     def spectrum(self, affordable: Callable[[Interval], bool]) -> Interval | None:
         """Bounds on the positive eigenvalues. None as soon as they lie further apart than is affordable."""
@@ -104,78 +114,82 @@ class Laplacian:
         memory = memory[-memory.ctypes.data % STRIP_BYTES :][: count * size]
         return list(memory.view(dtype).reshape(count, self.network.n_nodes, -1))
 
-    def step(self, scale: float, shift: float, block: np.ndarray, older: np.ndarray, keep: float) -> None:
-        """older = (scale A + shift I) block + keep older."""
-        network = self.network
-        if block.dtype not in self._entries:
-            self._entries[block.dtype] = np.empty(len(network.weights), block.dtype)
-            np.divide(network.weights, self.metric.repeat(np.diff(network.indptr)), out=self._entries[block.dtype])
-        entries, factors = self._entries[block.dtype], (float(scale), float(shift), float(keep))
-        _step(network.indptr, network.indices, entries, self.diagonal, factors, block.ravel(), older.ravel())
-
     def apply(self, series: np.ndarray, interval: Interval, add: Add, blocks: list[np.ndarray]) -> np.ndarray:
         """Σ series[k] T_k(A) B by Clenshaw's rule, in one of the two blocks."""
         scale, shift = 2 / (interval[1] - interval[0]), -(interval[1] + interval[0]) / (interval[1] - interval[0])
-        steps = [((2 if k else 1) * scale, (2 if k else 1) * shift, -1.0, series[k]) for k in range(len(series) - 1)]
+        steps = [_Step((2 if k else 1) * scale, (2 if k else 1) * shift, -1.0, c) for k, c in enumerate(series[:-1])]
         return self._recur(series[-1], steps[::-1], add, blocks)[0]
 
     def solve(
-        self, interval: Interval, tolerance: float, add: Add, norms: np.ndarray, blocks: list[np.ndarray]
+        self,
+        interval: Interval,
+        order: int,
+        add: Add,
+        norms: np.ndarray,
+        blocks: list[np.ndarray],
+        needed: Sequence[np.ndarray] = (),
     ) -> np.ndarray:
-        """A⁻¹ B by the polynomial of least order within `tolerance` of 1 / λ. `norms` are B's squared column norms.
+        """A⁻¹ B by the best polynomial of `order` terms, in one of three blocks. `norms` are B's squared column norms.
 
         Chebyshev's iteration builds it from its own residuals, which keeps rounding from growing as it would in a sum.
+        If only a few rows of the answer are needed, the last steps are confined to `needed`, from `rows_needed`.
         """
         centre, radius = (interval[1] + interval[0]) / 2, (interval[1] - interval[0]) / 2
-        steps, boost, dtype = [], 2.0, blocks[0].dtype.type
-        for _ in range(inverse_order(interval, tolerance, dtype) - 1):
+        steps, boost = [], 2.0
+        for _ in range(max(order - 1, len(needed) + 1)):
             boost = 1 / (1 - boost * (radius / centre) ** 2 / 4)
-            steps.append((-boost / centre, boost, 1 - boost, boost / centre))
-        solution, residual = self._recur(1 / centre, steps, add, blocks)
-        self._step(1.0, 0.0, 0.0, solution, residual, _EVERY_ROW)
-        add(residual, -1)
-        noise = np.finfo(dtype).eps * np.sqrt(interval[1] / interval[0])
-        allowed = 1.01 * tolerance * np.sqrt(norms) + noise * self._norms(solution)[: len(norms)]
-        if not (self._norms(residual)[: len(norms)] <= allowed).all():
+            steps.append(_Step(-boost / centre, boost, 1 - boost, boost / centre))
+
+        # The last step over every row goes by way of the residual, which is checked.
+        checked = len(steps) - len(needed) - 1
+        newer, older = self._recur(1 / centre, steps[:checked], add, blocks[:2])
+        residual, step = blocks[2], steps[checked]
+        self._advance(_Step(1.0, 0.0, 0.0, -1.0), add, newer, residual, _EVERY_ROW)
+        promised = 1.01 / np.cosh((checked + 1) * np.arccosh(centre / radius))
+        noise = np.finfo(newer.dtype).eps * np.sqrt(interval[1] / interval[0])
+        sizes, misses = np.sqrt(_finish_step(step, self.metric, newer, residual, older)[:, : len(norms)])
+        if not (misses <= promised * np.sqrt(norms) + noise * sizes).all():
             raise unconverged("its residual is larger than its order promises")
-        return solution
+
+        for step, rows in zip(steps[checked + 1 :], needed, strict=True):
+            self._advance(step, add, older, newer, rows)
+            newer, older = older, newer
+        return older
+
+    def rows_needed(self, nodes: np.ndarray) -> list[np.ndarray]:
+        """The rows that each of a solve's last steps must compute, for an answer at these nodes."""
+        rows = np.zeros(self.network.n_nodes, np.bool_)
+        needed: list[np.ndarray] = []
+        rows[nodes] = True
+        while len(rows) and len(needed) < 2:
+            needed.append(rows)
+            rows = _widen(self.network.indptr, self.network.indices, rows)
+        return needed[::-1]
 
     def _recur(
-        self, first: float, steps: list[tuple[float, float, float, float]], add: Add, blocks: list[np.ndarray]
+        self, first: float, steps: list[_Step], add: Add, blocks: list[np.ndarray]
     ) -> tuple[np.ndarray, np.ndarray]:
-        """X₀ = first B, then X₊ = (scale A + shift I) X + keep X₋ + factor B for each step. Returns the last two."""
+        """The last two blocks of a recurrence that starts from first B. Its early steps reach few rows."""
         newer, older = blocks
         newer.fill(0)
         older.fill(0)
         add(newer, first)
-        reached = _used_rows(newer.view(np.int64)) if self.network.n_nodes > _CACHED_NODES else _EVERY_ROW
-        for scale, shift, keep, factor in steps:
-            reached = self._step(scale, shift, keep, newer, older, reached)
-            add(older, factor)
+        reached = _used_rows(newer.view(np.int64))
+        for step in steps:
+            if len(reached):
+                reached = _widen(self.network.indptr, self.network.indices, reached)
+            self._advance(step, add, newer, older, reached)
             newer, older = older, newer
         return newer, older
 
-    def _step(
-        self, scale: float, shift: float, keep: float, block: np.ndarray, older: np.ndarray, reached: np.ndarray
-    ) -> np.ndarray:
-        """older = (scale A + shift I) block + keep older, where both are 0 outside the rows `reached`.
-
-        Returns the rows reached then. The first steps from a few nodes touch few, and skip the rest.
-        """
+    def _advance(self, step: _Step, add: Add, block: np.ndarray, older: np.ndarray, rows: np.ndarray) -> None:
         network = self.network
         if block.dtype not in self._entries:
             self._entries[block.dtype] = np.empty(len(network.weights), block.dtype)
             np.divide(network.weights, self.metric.repeat(np.diff(network.indptr)), out=self._entries[block.dtype])
-        if len(reached):
-            reached = _widen(network.indptr, network.indices, reached)
         matrix = network.indptr, network.indices, self._entries[block.dtype], self.diagonal
-        _step(matrix, (float(scale), float(shift), float(keep)), reached, block.ravel(), older.ravel())
-        return reached
-
-    def _norms(self, block: np.ndarray) -> np.ndarray:
-        squares = np.zeros(block.shape[1])
-        _add_squares(block, self.metric, squares)
-        return np.sqrt(squares)
+        _multiply(matrix, step, rows, block.ravel(), older.ravel())
+        add(older, step.factor)
 
 
 def rounding(interval: Interval, dtype: type) -> float:
@@ -229,18 +243,18 @@ def _widen(indptr: np.ndarray, indices: np.ndarray, reached: np.ndarray) -> np.n
 
 
 @kernel(_nrt=False)
-def _step(
+def _multiply(
     matrix: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray],
-    factors: tuple[float, float, float],
-    reached: np.ndarray,
+    step: _Step,
+    rows: np.ndarray,
     block: np.ndarray,
     older: np.ndarray,
 ) -> None:
     indptr, indices, entries, diagonal = matrix
-    scale, shift, keep = factors
+    scale, shift, keep, _ = step
     width, last = STRIP_BYTES // block.itemsize, len(indices) - 1
     for v in range(len(diagonal)):
-        if len(reached) and not reached[v]:
+        if len(rows) and not rows[v]:
             continue
         around = splat_strip(block, 0.0)
         for entry in range(indptr[v], indptr[v + 1]):
@@ -249,13 +263,21 @@ def _step(
             around = multiply_add(
                 splat_strip(block, entries[u(entry)]), load_strip(block, indices[u(entry)] * width), around
             )
-        total = multiply(splat_strip(block, keep), load_strip(older, v * width))
+        total = multiply(splat_strip(block, keep), load_strip(older, v * width)) if keep else splat_strip(block, 0)
         total = multiply_add(splat_strip(block, scale * diagonal[v] + shift), load_strip(block, v * width), total)
         store(older, v * width, multiply_add(splat_strip(block, -scale), around, total))
 
 
-@kernel(_nrt=False)
-def _add_squares(block: np.ndarray, metric: np.ndarray, squares: np.ndarray) -> None:
+@kernel
+def _finish_step(
+    step: _Step, metric: np.ndarray, block: np.ndarray, residual: np.ndarray, older: np.ndarray
+) -> np.ndarray:
+    """A solve's step, given the residual A block - B. Returns the squared column norms of `block` and `residual`."""
+    squares = np.zeros((2, block.shape[1]))
     for v in range(len(metric)):
-        for column in range(len(squares)):
-            squares[column] += metric[v] * block[v, column] * block[v, column]
+        for column in range(block.shape[1]):
+            value, miss = block[v, column], residual[v, column]
+            squares[0, column] += metric[v] * value * value
+            squares[1, column] += metric[v] * miss * miss
+            older[v, column] = step.scale * miss + step.shift * value + step.keep * older[v, column]
+    return squares

@@ -48,7 +48,7 @@ def thinning(seconds: float, sample: int, forced: bool) -> int:
     Unless it is forced, it runs on well-connected graphs, where a small sample is most faithful.
     """
     step = 1
-    for patience, least in ((15.0 if forced else 0.5, 512), (15.0, 256)):
+    for patience, least in ((15.0 if forced else 0.5, 512), (12.0, 256)):
         while seconds / step > patience and sample // (2 * step) >= least:
             step *= 2
     return step

@@ -19,7 +19,7 @@ from streamer.errors import Refusal
 from streamer.graph import Batch
 from streamer.jit import kernel
 from streamer.simd import DOUBLES, add, load_strip, lowest_bit, splat_strip, store
-from streamer.spectral.rows import SPARE, add_rows, eliminate_rows, padded
+from streamer.spectral.rows import SPARE, add_rows, add_to_three_rows, eliminate_rows, padded
 
 SMALL_NODES = 1024
 # The ratio of any two weights must be a normal float64.
@@ -50,7 +50,7 @@ class Scratch(NamedTuple):
 
 def make_scratch(most_nodes: int) -> Scratch:
     n = int(most_nodes)
-    cells, entries = (n + 1) * (n + 2 * DOUBLES), n * (n + 3) // 2 + SPARE
+    cells, entries = (n + 1) * (n + 2 * DOUBLES), n * (n + 5) // 2 + SPARE
     distances = np.zeros(cells)
     order, row_of, degrees, column_end, marks = np.zeros((5, n + 1), np.int64)
     resistances, sums, masses, sizes = np.zeros((4, n + 1))
@@ -184,22 +184,58 @@ def _eliminate_dense(n: int, core: int, stride: int, scratch: Scratch) -> None:
         scratch.column_end[row] = end
 
 
+@kernel(_nrt=False, inline="always")
+def _mirror(matrix: np.ndarray, stride: int, source: int, row: int, filled: np.ndarray) -> None:
+    """The upper triangle is filled only as far as it is read: never for a leaf."""
+    for column in range(filled[u(source)], row):
+        matrix[u(source * stride + column)] = matrix[u(column * stride + source)]
+    filled[u(source)] = row
+
+
 @kernel(_nrt=False)
-def _restore(n: int, stride: int, scratch: Scratch) -> int:
+def _begin_three_rows(first: int, stride: int, scratch: Scratch) -> None:
+    """For three dense rows at once, the sum over the sources before `first`, in the columns before it."""
+    matrix, spare = scratch.distances, scratch.column_end[0]
+    sources, shares = scratch.sources[spare : spare + first], scratch.shares[spare:]
+    for source in range(first):
+        _mirror(matrix, stride, source, first, scratch.marks)
+        sources[source] = source
+        for turn in range(3):
+            shares[u(3 * source + turn)] = matrix[u((first + turn) * stride + source)] = 0.0
+    for turn in range(3):
+        for entry in range(scratch.column_end[first + turn + 1], scratch.column_end[first + turn]):
+            source = scratch.row_of[u(scratch.sources[u(entry)])]
+            if source < first:
+                shares[u(3 * source + turn)] = scratch.shares[u(entry)]
+    add_to_three_rows(matrix, stride, (first, first + 1, first + 2), first, sources, shares)
+
+
+@kernel(_nrt=False, fastmath={"reassoc"})
+def _restore(n: int, core: int, stride: int, scratch: Scratch) -> int:
     """Puts the nodes back, a row each. Returns the number of components, and leaves each row's in `degrees`."""
     matrix, sources, shares = scratch.distances, scratch.sources, scratch.shares
     filled, component = scratch.marks, scratch.degrees
-    components = 0
+    components, begun = 0, -3
     for row in range(n):
         start, end = scratch.column_end[row + 1], scratch.column_end[row]
+        if 64 <= row < core - 2 and row >= begun + 3 and 2 * (end - start) > row:
+            begun = row
+            _begin_three_rows(row, stride, scratch)
         for entry in range(start, end):
-            source = scratch.row_of[u(sources[u(entry)])]
-            sources[u(entry)] = source
-            # The upper triangle is mirrored only as far as it is read: never for a leaf.
-            for column in range(filled[u(source)], row):
-                matrix[u(source * stride + column)] = matrix[u(column * stride + source)]
-            filled[u(source)] = row
-        add_rows(matrix, stride, row, sources, shares, (start, end), False)
+            sources[u(entry)] = scratch.row_of[u(sources[u(entry)])]
+        rest = start
+        if row < begun + 3:  # a core row's sources ascend
+            rest = end
+            while rest > start and sources[rest - 1] >= begun:
+                rest -= 1
+            for column in range(begun, row):
+                total = 0.0
+                for entry in range(start, rest):
+                    total += shares[u(entry)] * matrix[u(column * stride + sources[u(entry)])]
+                matrix[row * stride + column] = total
+        for entry in range(rest, end):
+            _mirror(matrix, stride, sources[u(entry)], row, filled)
+        add_rows(matrix, stride, row, sources, shares, (rest, end), row < begun + 3)
         if start == end:
             component[row] = components
             components += 1
@@ -258,7 +294,7 @@ def network_distances(
     core = _eliminate_sparse(indptr, indices, weights, scratch)
     if core:
         _eliminate_dense(n, core, stride, scratch)
-    components = _restore(n, stride, scratch)
+    components = _restore(n, core, stride, scratch)
     if components > 1:
         _join_components(n, stride, components, masses, energies, scratch)
     return stride

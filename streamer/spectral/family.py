@@ -35,12 +35,12 @@ def dense_gram(single: Batch, kind: Kind) -> np.ndarray:
 
 def embedding(single: Batch, kind: Kind) -> np.ndarray:
     """Φ f(Λ)^½ over the positive eigenvalues, from the smallest."""
-    laplacian, degrees = _laplacian(single.indptr, single.indices, single.weights, kind.normalized)
-    bound = 2.0 if kind.normalized else 2 * degrees.max() or 1.0
-    # Rounding cannot tell a small eigenvalue from 0, so the known null space is moved above the spectrum.
-    components = _lift_null_space(laplacian, single.indptr, single.indices, degrees, kind.normalized, 1.5 * bound)
-    values, vectors = np.linalg.eigh(laplacian)
-    rounding, rank = 1e-15 * bound, len(values) - components
+    from scipy.linalg.lapack import dsyevd  # NumPy's wrapper adds a tenth on a molecule
+
+    laplacian, rank, rounding = _lifted_laplacian(single.indptr, single.indices, single.weights, kind.normalized)
+    values, vectors, failed = dsyevd(laplacian.T, overwrite_a=True)
+    if failed:
+        raise Refusal("not_converged", "the Laplacian's eigendecomposition does not converge")
     values = np.maximum(values[:rank], rounding)
     heights = kind(values)
     # Only the smallest eigenvalues lose digits, so a step in f elsewhere is no ground to refuse.
@@ -96,17 +96,22 @@ def _null_shares(component: np.ndarray, degrees: np.ndarray, normalized: bool) -
 
 
 @kernel
-def _lift_null_space(
-    matrix: np.ndarray, indptr: np.ndarray, indices: np.ndarray, degrees: np.ndarray, normalized: bool, height: float
-) -> int:
-    component, components = search(indptr, indices)[0], 0
+def _lifted_laplacian(
+    indptr: np.ndarray, indices: np.ndarray, weights: np.ndarray, normalized: bool
+) -> tuple[np.ndarray, int, float]:
+    """The Laplacian's lower triangle, its rank, and the rounding of its eigenvalues.
+
+    Rounding cannot tell a small eigenvalue from 0, so the known null space is moved above the spectrum.
+    """
+    matrix, degrees = _laplacian(indptr, indices, weights, normalized)
+    component, components, bound = search(indptr, indices)[0], 0, 0.0 if len(indices) else 1.0
     shares = _null_shares(component, degrees, normalized)
+    for v in range(len(matrix)):
+        components, bound, shares[v] = max(components, component[v] + 1), max(bound, 2 * matrix[v, v]), shares[v] ** 0.5
     for i in range(len(matrix)):
-        components = max(components, component[i] + 1)
-        for j in range(i + 1):  # eigh reads the lower triangle
-            if component[i] == component[j]:
-                matrix[i, j] += height * np.sqrt(shares[i]) * np.sqrt(shares[j])
-    return components
+        for j in range(i + 1):
+            matrix[i, j] += 1.5 * bound * shares[i] * shares[j] * (component[i] == component[j])
+    return matrix, len(matrix) - components, 1e-15 * bound
 
 
 @kernel(fastmath={"reassoc"})

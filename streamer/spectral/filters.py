@@ -86,14 +86,14 @@ class _Planner:
         kind, laplacian = self.kind, self.scaled
 
         def plan(interval: Interval) -> _Plan:
-            tolerance, series = max(TOLERANCE, attainable(interval) if interval[0] else 0), None
+            tolerance = max(TOLERANCE, attainable(interval) if interval[0] else 0)
             if kind.solves:
                 order = inverse_order(interval, tolerance, np.float64)
-                make = partial(self._series_solver, interval, tolerance)
+                make = partial(self._series_solver, interval, order)
                 tolerance *= 10 * kind.solves
             else:
                 series = _truncated(kind, interval, tolerance / 100)
-                order = MOST_ORDER**2 if series is None else len(series)
+                order = len(series) or MOST_ORDER**2
                 make = partial(self._series_filter, series, interval)
                 tolerance = ROUNDING if kind.coefficients else 10 * tolerance
             work = (order + 10) * (kind.solves or 1) * (2 * laplacian.step_seconds() + 1e-5) * len(self.nodes) / DOUBLES
@@ -112,12 +112,12 @@ class _Planner:
         blocks = self.scaled.blocks(2, np.float64)
         return lambda columns: self.scaled.apply(series, interval, partial(_add, columns), blocks)
 
-    def _series_solver(self, interval: Interval, tolerance: float) -> Filter:
-        laplacian, blocks = self.scaled, self.scaled.blocks(2, np.float64)
+    def _series_solver(self, interval: Interval, order: int) -> Filter:
+        laplacian, blocks = self.scaled, self.scaled.blocks(3, np.float64)
 
         def solve(currents: np.ndarray) -> np.ndarray:
             right = laplacian.project(currents / laplacian.metric[:, None])
-            return laplacian.solve(interval, tolerance, partial(_add, right), laplacian.metric @ right**2, blocks)
+            return laplacian.solve(interval, order, partial(_add, right), laplacian.metric @ right**2, blocks)
 
         return partial(self._repeat, solve)
 
@@ -160,8 +160,8 @@ def _add(columns: np.ndarray, block: np.ndarray, factor: float) -> None:
     daxpy(columns.ravel(), block.ravel(), a=factor)
 
 
-def _truncated(kind: Kind, interval: Interval, tolerance: float) -> np.ndarray | None:
-    """f's series without the terms that add up to less than this share of f's largest value."""
+def _truncated(kind: Kind, interval: Interval, tolerance: float) -> np.ndarray:
+    """f's series, less a tail that adds up to this share of f's largest value; empty if too long."""
     if kind.coefficients:
         return interpolate(kind, interval, len(kind.coefficients) + 1)
     ends = kind(np.array(interval))
@@ -174,4 +174,4 @@ def _truncated(kind: Kind, interval: Interval, tolerance: float) -> np.ndarray |
         if max(tails[3 * order // 4], *np.abs(at_ends - ends)) <= tolerance * ends.max():
             return series[: max(1, np.count_nonzero(tails > tolerance * ends.max()))]
         order *= 2
-    return None
+    return np.empty(0)

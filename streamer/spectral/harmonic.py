@@ -111,7 +111,7 @@ class _Solver:
         tolerance = max(self.aim, attainable(interval))
         dtype = self._precision(interval, tolerance)
         width, steps = STRIP_BYTES // np.dtype(dtype).itemsize, inverse_order(interval, tolerance, dtype)
-        seconds = steps * (len(self.kept) / width + 1) * (self.laplacian.step_seconds() + 1e-5)
+        seconds = max(steps - 3, 1) * (len(self.kept) / width + 1) * (self.laplacian.step_seconds() + 1e-5)
         return seconds, thinning(seconds, len(self.kept), self.forced) if self.may_thin else 1
 
     def _distances(self, kept: np.ndarray, interval: Interval, tolerance: float) -> np.ndarray:
@@ -122,24 +122,29 @@ class _Solver:
 
     def _solve(self, kept: np.ndarray, interval: Interval, tolerance: float, dtype: type) -> np.ndarray:
         laplacian = self.laplacian
-        blocks, metric, components = laplacian.blocks(2, dtype), laplacian.metric, laplacian.components
+        blocks, metric, components = laplacian.blocks(3, dtype), laplacian.metric, laplacian.components
         hubs = np.zeros(components.max() + 1, np.int64)
         by_degree = np.argsort(metric, kind="stable")
         np.maximum.at(hubs, components[by_degree], np.arange(len(metric)))
         hubs = by_degree[hubs]
         grounds = hubs[components[kept]]
+        order, needed = inverse_order(interval, tolerance, dtype), laplacian.rows_needed(np.append(kept, grounds))
 
-        def potentials(cells: np.ndarray | slice, currents: np.ndarray, norms: np.ndarray) -> np.ndarray:
+        def potentials(
+            cells: np.ndarray | slice, currents: np.ndarray, norms: np.ndarray, needed: list[np.ndarray]
+        ) -> np.ndarray:
             def add(block: np.ndarray, factor: float) -> None:
                 block.ravel()[cells] += factor * currents
 
-            return laplacian.solve(interval, tolerance, add, norms, blocks)
+            return laplacian.solve(interval, order, add, norms, blocks, needed)
 
         gram, width = np.empty((len(kept), len(kept))), blocks[0].shape[1]
         for start in range(0, len(kept), width):
             ends = np.stack([kept[start : start + width], grounds[start : start + width]])
             currents = np.array([[1], [-1]]) * (ends[0] != ends[1]) / metric[ends]
-            solution = potentials(ends * width + np.arange(ends.shape[1]), currents, np.abs(currents).sum(axis=0))
+            solution = potentials(
+                ends * width + np.arange(ends.shape[1]), currents, np.abs(currents).sum(axis=0), needed
+            )
             gram[start : start + width] = (solution[kept] - solution[grounds]).T[: ends.shape[1]]
 
         apart = components[kept, None] != components[kept]
@@ -151,7 +156,7 @@ class _Solver:
             currents[hubs] = 0
             currents[hubs] = -np.bincount(components, currents)
             norm = np.array([currents @ (currents / metric)])
-            field = potentials(slice(0, None, width), currents / metric, norm)[:, 0].astype(np.float64)
+            field = potentials(slice(0, None, width), currents / metric, norm, [])[:, 0].astype(np.float64)
             energies = (
                 np.bincount(components, currents * field) + np.bincount(components, self.network.energies) / sizes**2
             )

@@ -127,7 +127,7 @@ def _find_bins(triangle: np.ndarray, stride: int, n: int, width: float, error: f
     guard, at, highest = min(max(1e-6, error / width), 0.5), 0, 0
     for i in range(n):
         for j in range(i):
-            key = np.int64(min(triangle[u(i * stride + j)] / width + guard, MOST_BINS))
+            key = int(min(triangle[u(i * stride + j)] / width + guard, MOST_BINS))
             keys[u(at + j)] = key
             highest = max(highest, key)
         at += i

@@ -30,12 +30,12 @@ def pair_distances(
     """Distances between all nodes, or between at most `sample` nodes spread evenly over labels and structure.
 
     `resolution` is the width of the caller's bins as a share of the distance, and `bin_width` their plain width.
-    Under "auto", Chebyshev is used only if its error is within a twentieth of the one and half of the other.
+    Under "auto", Chebyshev is used only if its error is within a tenth of the one and half of the other.
     """
     kind, n = as_kind(kind), len(single.node_labels)
     check_method(method, kind, sample)
     check_weights(single)
-    if takes_all_pairs(single, kind, method, sample)[0]:
+    if method == "exact" or (method == "auto" and n <= SMALL_NODES) or takes_all_pairs(single, kind, method, sample)[0]:
         return _exact_pairs(single, kind)
     network = Network.of(single)
     nodes = spread_sample(network, single.node_labels, sample) if sample < n else np.arange(n)
@@ -43,7 +43,7 @@ def pair_distances(
     if kind.is_resistance:
         from streamer.spectral.harmonic import harmonic_pairs
 
-        return harmonic_pairs(network, nodes, method, resolution / 20, bin_width)
+        return harmonic_pairs(network, nodes, method, resolution / 10, bin_width)
     from streamer.spectral.filters import filtered_pairs
 
     dense = dense_seconds(n, kind) if method != "chebyshev" and n <= MOST_DENSE_NODES else inf

@@ -37,12 +37,30 @@ def add_rows(
         store(matrix, row * stride + column, total)
 
 
+@kernel(_nrt=False)
+def add_to_three_rows(
+    matrix: np.ndarray, stride: int, rows: tuple[int, int, int], columns: int, sources: np.ndarray, shares: np.ndarray
+) -> None:
+    """`add_rows` with three shares for each source. Three rows fill the registers, and read each source once."""
+    first, second, third = rows[0] * stride, rows[1] * stride, rows[2] * stride
+    for at in range(0, columns, DOUBLES):
+        x, y, z = load_strip(matrix, first + at), load_strip(matrix, second + at), load_strip(matrix, third + at)
+        for entry in range(len(sources)):
+            source = load_strip(matrix, sources[entry] * stride + at)
+            x = multiply_add(splat_strip(matrix, shares[u(3 * entry)]), source, x)
+            y = multiply_add(splat_strip(matrix, shares[u(3 * entry + 1)]), source, y)
+            z = multiply_add(splat_strip(matrix, shares[u(3 * entry + 2)]), source, z)
+        store(matrix, first + at, x)
+        store(matrix, second + at, y)
+        store(matrix, third + at, z)
+
+
 @kernel(_nrt=False, fastmath={"reassoc"})
 def eliminate_rows(
     matrix: np.ndarray,
     stride: int,
     size: int,
-    keep: int,
+    keep: int | np.int64,
     resistances: np.ndarray,
     sources: np.ndarray,
     shares: np.ndarray,
@@ -61,7 +79,7 @@ def eliminate_rows(
                 total += matrix[u(row * stride + column)]
             resistances[row] = 1 / total if total else 0.0
 
-        # Three rows at a time fill the registers. Row 0 holds nothing, so it stands in for rows that are not there.
+        # Row 0 holds nothing, so it stands in for rows that are not there.
         for first in range(bottom - 1, 0, -3):
             second, third, count = first - 1, max(first - 2, 0), 0
             for pivot in range(bottom, top):
@@ -74,15 +92,5 @@ def eliminate_rows(
                     c * scale,
                 )
                 count += a + b + c > 0
-            for column in range(0, first if count else 0, DOUBLES):
-                x = load_strip(matrix, first * stride + column)
-                y = load_strip(matrix, second * stride + column)
-                z = load_strip(matrix, third * stride + column)
-                for entry in range(count):
-                    source = load_strip(matrix, sources[u(entry)] * stride + column)
-                    x = multiply_add(splat_strip(matrix, shares[u(3 * entry)]), source, x)
-                    y = multiply_add(splat_strip(matrix, shares[u(3 * entry + 1)]), source, y)
-                    z = multiply_add(splat_strip(matrix, shares[u(3 * entry + 2)]), source, z)
-                store(matrix, first * stride + column, x)
-                store(matrix, second * stride + column, y)
-                store(matrix, third * stride + column, z)
+            if count:
+                add_to_three_rows(matrix, stride, (first, second, third), first, sources[:count], shares)

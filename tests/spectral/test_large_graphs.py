@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import networkx as nx
 import numpy as np
 import pytest
@@ -9,7 +12,7 @@ from streamer.formats.objects import as_graph
 from streamer.spectral import fronts
 from streamer.spectral.chebyshev import Laplacian
 from streamer.spectral.network import Network
-from streamer.spectral.pairs import pair_distances, warm
+from streamer.spectral.pairs import pair_distances
 from streamer.spectral.peeling import peel
 from tests.graphs import SHAPES, random_graph, renumbered
 from tests.spectral import naive
@@ -44,13 +47,13 @@ def test_chebyshev_holds_every_distance_to_its_tolerance(resolution):
     graph = nx.disjoint_union_all(parts)
     pairs = pair_distances(as_graph(graph).batch, method="chebyshev", sample=100, resolution=resolution)
     expected = naive.distances(graph)[np.ix_(pairs.nodes, pairs.nodes)]
-    np.testing.assert_allclose(pairs.distances, expected, rtol=resolution / 20, atol=1e-12)
+    np.testing.assert_allclose(pairs.distances, expected, rtol=resolution / 10, atol=1e-12)
 
 
 def test_chebyshev_finds_a_single_weak_link_between_large_expanders():
     graph = nx.disjoint_union(*[nx.random_regular_graph(6, 5000, seed=seed) for seed in (0, 1)])
     graph.add_edge(0, 5000, weight=0.1)
-    pairs = pair_distances(as_graph(graph).batch, method="chebyshev", sample=16)
+    pairs = pair_distances(as_graph(graph).batch, method="chebyshev", sample=16, resolution=0.1)
     apart = (pairs.nodes[:, None] < 5000) != (pairs.nodes < 5000)
     assert apart.any()
     np.testing.assert_allclose(pairs.distances[apart], 10.8, atol=0.15)  # the link, and 2/5 on each side of it
@@ -116,24 +119,31 @@ def test_huge_plain_shapes(shape, method):
     pairs = pair_distances(as_graph(matrix).batch, method=method, sample=128)
     x, y = pairs.nodes[:, None], pairs.nodes
     expected = {"path": abs(x - y), "star": (x != y) * (np.sign(x) + np.sign(y)), "edgeless": 0 * (x + y)}[shape]
-    np.testing.assert_allclose(pairs.distances, expected, rtol=0.01 if pairs.method == "chebyshev" else 1e-10)
+    np.testing.assert_allclose(pairs.distances, expected, rtol=0.02 if pairs.method == "chebyshev" else 1e-10)
 
 
-def test_warming_leaves_nothing_to_compile(social):
-    import sys
+AFTER_WARMING = """
+import sys
+import networkx as nx
+from numba.extending import is_jitted
+from streamer.formats.objects import as_graph
+from streamer.spectral.pairs import pair_distances, warm
 
-    from numba.extending import is_jitted
+def loaded():
+    modules = [module for name, module in list(sys.modules.items()) if name.startswith("streamer.spectral.")]
+    return {f.__name__: len(f.signatures) for module in modules for f in vars(module).values() if is_jitted(f)}
 
-    def compiled():
-        modules = [module for name, module in list(sys.modules.items()) if name.startswith("streamer.spectral.")]
-        return {id(f): len(f.signatures) for module in modules for f in vars(module).values() if is_jitted(f)}
+warm()
+before = loaded()
+for graph in nx.barabasi_albert_graph(9000, 3, seed=0), nx.grid_2d_graph(80, 80), nx.path_graph(50):
+    for resolution in 0.02, 1e-7:
+        pair_distances(as_graph(graph).batch, sample=32, resolution=resolution)
+assert loaded() == before, loaded().items() - before.items()
+"""
 
-    warm()
-    before = compiled()
-    for graph in (as_graph(nx.barabasi_albert_graph(9000, 3, seed=0)), as_graph(grid(80))):
-        for resolution in (0.02, 1e-7):
-            pair_distances(graph.batch, sample=32, resolution=resolution)
-    assert compiled() == before
+
+def test_warming_leaves_nothing_to_compile():
+    subprocess.run([sys.executable, "-c", AFTER_WARMING], check=True)
 
 
 def test_the_benchmarks_reference_is_the_exact_histogram():
