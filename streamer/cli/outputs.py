@@ -19,3 +19,9 @@ def output_path(context: click.Context, parameter: click.Parameter, value: str |
         raise click.BadParameter(f"{value} is also an input, and would be lost")
     path.parent.mkdir(parents=True, exist_ok=True)
     return path
+
+
+def picture_path(context: click.Context, parameter: click.Parameter, value: str | None) -> Path | None:
+    if value is not None and Path(value).suffix.lower() not in (".svg", ".png", ".pdf"):
+        raise click.BadParameter(f"{value} must end in .svg, .png or .pdf")
+    return output_path(context, parameter, value)

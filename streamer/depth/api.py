@@ -48,7 +48,9 @@ def centroid_representation(graph: Any, layers: int | None = None, entropy: str 
 
 def corresponding_vertices(left: Any, right: Any, layers: int = 10, entropy: str = "shannon") -> np.ndarray:
     """Every pair of vertices whose distance is the smallest in both its row and its column, one pair a row."""
-    (ours, our_groups), (theirs, their_groups) = (_grouped(as_batch([g]), layers, entropy) for g in (left, right))
+    (ours, our_groups), (theirs, their_groups) = (
+        grouped_representation(as_batch([g]), layers, entropy) for g in (left, right)
+    )
     marks = mutual_minima(ours.vectors, theirs.vectors)
     return np.array(sorted((u, v) for i, j in marks for u in our_groups[i] for v in their_groups[j]))
 
@@ -57,8 +59,8 @@ def matched_vertices(
     left: Any, right: Any, layers: int = 10, entropy: str = "shannon", most_roots: int = MOST_ROOTS
 ) -> np.ndarray:
     """A largest one-to-one choice among the corresponding vertices. The number of its rows is the kernel's value."""
-    ours, our_groups = _grouped(as_batch([left]), layers, entropy, most_roots)
-    theirs, their_groups = _grouped(as_batch([right]), layers, entropy, most_roots)
+    ours, our_groups = grouped_representation(as_batch([left]), layers, entropy, most_roots)
+    theirs, their_groups = grouped_representation(as_batch([right]), layers, entropy, most_roots)
     marks = mutual_minima(ours.vectors, theirs.vectors)
     flow = assign(marks, ours.counts, theirs.counts)
     return np.array(sorted((our_groups[i].pop(), their_groups[j].pop()) for i, j in np.repeat(marks, flow, axis=0)))
@@ -69,7 +71,7 @@ def represent_with(batch: Batch, layers: int, entropy: str) -> Representations:
     _check(layers, entropy)
     if entropy == "shannon" or not batch.n_graphs:
         return represent(batch, layers, MOST_ROOTS)
-    parts = [_grouped(single, layers, entropy)[0] for single in batch.singles()]
+    parts = [grouped_representation(single, layers, entropy)[0] for single in batch.singles()]
     return Representations(
         offsets([len(part.counts) for part in parts]),
         np.concatenate([part.vectors for part in parts]),
@@ -99,7 +101,7 @@ def _entropies(single: Batch, roots: np.ndarray, layers: int, entropy: str) -> n
     return out
 
 
-def _grouped(
+def grouped_representation(
     single: Batch, layers: int, entropy: str, most_roots: int = MOST_ROOTS
 ) -> tuple[Representations, list[list[int]]]:
     """One graph's representation, and the vertices behind each of its rows."""

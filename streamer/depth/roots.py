@@ -15,8 +15,8 @@ _FEWEST_ROOTS = 32
 def choose_roots(indptr: np.ndarray, indices: np.ndarray, most: int) -> np.ndarray:
     """At most `most` vertices, fewer where searching from so many would take more than seconds.
 
-    Vertices with a refined colour of their own come first, by that colour, so the choice ignores numbering. Only if
-    they run out are vertices that share a colour taken, a colour at a time, and those are nearly always symmetric.
+    Vertices are taken a refined colour at a time, the rarest first, so the choice ignores numbering. A colour is
+    split only if half the roots would else go unused, and so many vertices of one colour are nearly always symmetric.
     """
     n = len(indptr) - 1
     most = min(most, max(_FEWEST_ROOTS, _SEARCH_BUDGET // (indptr[n] - indptr[0] + 1)))
@@ -36,13 +36,16 @@ def choose_roots(indptr: np.ndarray, indices: np.ndarray, most: int) -> np.ndarr
     sharing = np.zeros(mask + 1, np.int32)
     for colour in colours:
         sharing[colour & mask] += 1
-    roots, ranks = np.empty(most, np.int64), np.full(most, np.iinfo(np.int64).max)
+    roots, ranks = np.empty(most + 1, np.int64), np.full(most + 1, np.iinfo(np.int64).max)
     for node in range(n):
         rank = np.int64(sharing[colours[node] & mask]) << 36 | (colours[node] >> 28) & (2**36 - 1)
         if rank < ranks[-1]:
-            place = most - 1
+            place = most
             while place and ranks[place - 1] > rank:
                 ranks[place], roots[place] = ranks[place - 1], roots[place - 1]
                 place -= 1
             ranks[place], roots[place] = rank, node
-    return roots
+    whole = most
+    while whole and ranks[whole - 1] == ranks[most]:
+        whole -= 1
+    return roots[: whole if 2 * whole >= most else most]

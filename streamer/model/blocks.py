@@ -112,3 +112,9 @@ def candidate_blocks(node_labelled: bool, molecules: bool) -> list[Block]:
         _both(Scope.PAIRS, REFINED_ONCE, 4),
         Block(Scope.PAIRS.value, REFINED_ONCE, LABEL, 4),
     ]
+
+
+def plain_blocks(node_labelled: bool) -> tuple[Block, Block]:
+    """For where there are no classes to choose by."""
+    colouring = LABEL if node_labelled else Colouring.DEGREE_THIRD_OCTAVE
+    return _both(Scope.PAIRS, colouring, 4), _both(Scope.NODES, REFINED_ONCE, 1)

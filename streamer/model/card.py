@@ -32,6 +32,7 @@ def card_of(model: Model) -> dict[str, Any]:
         "references": len(settings.reference_ids),
         "reference_weight": weights.get(DEPTH_BLOCK, 0.0),
         "C": card.penalty,
+        "ridge": card.ridge,
         "support_vectors": model.support.n_graphs,
         "optimize": card.optimize,
         "thresholds": dict(zip(model.classes, settings.thresholds, strict=True)),
@@ -54,7 +55,9 @@ def card_text(model: Model) -> str:
         ],
         "Classes": [", ".join(f"{name!r} ({count:,})" for name, count in card["classes"].items())],
         "Input": [card["input"]],
-        "Settings": [f"preset {card['preset']}, C = {card['C']:g}, {card['support_vectors']:,} support vectors"],
+        "Settings": [
+            f"preset {card['preset']}, C {card['C']:g}, ridge {card['ridge']:.2g}, {card['support_vectors']:,} support vectors"
+        ],
         "Kernel": card["kernel"],
         "References": [f"{card['references']}; similarities to them earned the weight {card['reference_weight']:.2f}"],
         "Label": [

@@ -112,9 +112,10 @@ def count_graph(
     """
     indptr = batch.indptr[batch.node_ptr[graph] : batch.node_ptr[graph + 1] + 1]
     n, size = len(indptr) - 1, distances.size
+    present = n - (absent >= 0)
     _colour(batch, graph, indptr, blocks, work.colours)
-    node_scale = n / max(size, 1)
-    pair_scale = node_scale * (n - 1) / (size - 1) if size > 1 else 1.0
+    node_scale = present / size
+    pair_scale = node_scale * (present - 1) / (size - 1) if size > 1 else 1.0
     full_share = min(1.0, _FULL_COUNT_NODES / n) ** 2
     written, binned = 0, Scope.NODES.value
     for block in range(len(blocks)):

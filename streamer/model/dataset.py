@@ -48,19 +48,21 @@ class Dataset:
 
 
 def read_dataset(
-    paths: Sequence[str], options: ReadOptions, report: Callable[[str], object], labelled: bool = True
+    paths: Sequence[str], options: ReadOptions, report: Callable[[str], object], needs_labels: bool = True
 ) -> Dataset:
     """Reports each refused record by file and line, and counts those with no label. A graph with no id gets its line."""
     batches, labels, ids, structures, places = [], [], [], [], []
     n_records = unlabelled = refused = 0
     for path in paths:
         prefix = f"{Path(path).name}:" if len(paths) > 1 else ""
-        for records in read_records(path, options, labelled=labelled):
+        for records in read_records(path, options, labelled=True, needs_labels=needs_labels):
             for position, refusal in sorted(records.refusals.items()):
                 report(f"{path}:{records.lines[position]}: skipped: {refusal}")
             sound = [position for position in range(len(records)) if position not in records.refusals]
             used = [
-                place for place, position in enumerate(sound) if not labelled or records.labels[position] is not None
+                place
+                for place, position in enumerate(sound)
+                if not needs_labels or records.labels[position] is not None
             ]
             batches.append(records.batch if len(used) == len(sound) else records.batch.take(used))
             for position in (sound[place] for place in used):

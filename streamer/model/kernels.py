@@ -1,6 +1,7 @@
 """The three presets' SVM kernels: each makes its features, their Gram matrix, and a scorer over support vectors."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import msgspec
 import numpy as np
@@ -10,8 +11,11 @@ from streamer.depth.representations import Representations, represent
 from streamer.graph import Batch
 from streamer.model import tanimoto
 from streamer.model.blocks import MOST_BLOCKS, Block
-from streamer.model.histograms import Described, block_table, count_histograms
+from streamer.model.histograms import Described, block_table, count_from, count_histograms, distances_of
 from streamer.model.rows import Rows
+from streamer.spectral.distances import PairDistances
+from streamer.spectral.histograms import count_pairs, histograms
+from streamer.spectral.pairs import pair_distances
 
 # Features to a row a graph: Σ coefficient x kernel value for each output, and last the largest similarity.
 Scorer = Callable[[Rows], np.ndarray]
@@ -23,6 +27,10 @@ class _Kernel(msgspec.Struct, dict=True, tag_field="preset"):
 
     def against(self, support: Rows) -> Callable[[Rows], np.ndarray]:
         """A function that gives kernel values, graphs x support."""
+        raise NotImplementedError
+
+    def without(self, single: Batch, similarities: np.ndarray, nodes: np.ndarray) -> list[Rows]:
+        """One graph's features, once for each of `nodes`, with that node's own part left out."""
         raise NotImplementedError
 
     def holds(self, rows: Rows) -> bool:
@@ -64,6 +72,13 @@ class HistogramKernel(_Kernel, tag="auto"):
         padded[:, : support.n_graphs] = coefficients
         return lambda rows: tanimoto.expansions(rows, index, padded)
 
+    def without(self, single: Batch, similarities: np.ndarray, nodes: np.ndarray) -> list[Rows]:
+        pairs = distances_of(single)
+        return [
+            count_from(single, _pairs_without(pairs, node), similarities[0], self.table, node)
+            for node in nodes.tolist()
+        ]
+
     def holds(self, rows: Rows) -> bool:
         forms = (rows.keys.ndim, rows.keys.dtype, rows.values.dtype) == (1, np.int64, np.uint8)
         return forms and bool((rows.keys & (MOST_BLOCKS - 1) < len(self.blocks)).all())
@@ -79,8 +94,6 @@ class SpectrumKernel(_Kernel, tag="fgsd"):
     gamma: float
 
     def describe(self, batch: Batch, similarities: np.ndarray, method: str = "auto") -> Described:
-        from streamer.spectral.histograms import histograms
-
         found = histograms(batch, bin_width=self.bin_width, method=method)
         return Described(Rows(found.pointers, found.bins, found.counts), found.methods, found.refusals)
 
@@ -89,6 +102,11 @@ class SpectrumKernel(_Kernel, tag="fgsd"):
 
         distances = squared_distances_to(support)
         return lambda rows: np.exp(-self.gamma * distances(rows))
+
+    def without(self, single: Batch, similarities: np.ndarray, nodes: np.ndarray) -> list[Rows]:
+        pairs, n = pair_distances(single, bin_width=self.bin_width), len(single.node_labels)
+        counted = (count_pairs(_pairs_without(pairs, node), n - 1, self.bin_width) for node in nodes)
+        return [Rows(np.array([0, len(bins)]), bins, counts) for bins, counts in counted]
 
     def holds(self, rows: Rows) -> bool:
         return (rows.keys.ndim, rows.keys.dtype, rows.values.dtype) == (1, np.int64, np.int64)
@@ -119,11 +137,23 @@ class MatchingKernel(_Kernel, tag="depth"):
     def scaled(self, matched: np.ndarray, sizes: np.ndarray, their_sizes: np.ndarray) -> np.ndarray:
         return normalised(matched, sizes, their_sizes) if self.normalize else matched / self.unit
 
+    def without(self, single: Batch, similarities: np.ndarray, nodes: np.ndarray) -> list[Rows]:
+        from streamer.depth.api import grouped_representation
+
+        whole, groups = grouped_representation(single, self.layers, "shannon")
+        left = (whole.counts - np.array([node in group for group in groups]) for node in nodes)
+        return [Rows(np.array([0, np.count_nonzero(n)]), whole.vectors[n > 0], n[n > 0]) for n in left]
+
     def holds(self, rows: Rows) -> bool:
         return holds_representations(rows, self.layers, np.float64, MOST_ROOTS)
 
     def settings(self) -> list[str]:
         return [f"depth-based matching kernel, {self.layers} layers, {'normalised' if self.normalize else 'raw'}"]
+
+
+def _pairs_without(pairs: PairDistances, node: int) -> PairDistances:
+    kept = pairs.nodes != node
+    return replace(pairs, nodes=pairs.nodes[kept], distances=pairs.distances[np.ix_(kept, kept)])
 
 
 def holds_representations(rows: Rows, layers: int, dtype: type, most_roots: int) -> bool:

@@ -25,6 +25,7 @@ class Card(msgspec.Struct):
     class_counts: list[int]
     conflicts: int  # groups of identical graphs whose labels differ
     penalty: float  # the SVM's C
+    ridge: float
     optimize: str
     validation: str
     scores: dict[str, float]

@@ -66,11 +66,11 @@ def _locate(
         rows = indptr[node_ptr[graph] : node_ptr[graph + 1] + 1]
         distinct = represent_graph(rows, indices, np.int64(ROOTS), vectors, counts)
         match_graph(vectors[:distinct], counts[:distinct], panels, len(panel_columns), matched)
-        size = np.float32(min(len(rows) - 1, ROOTS))
+        size = np.float32(counts[:distinct].sum())
         for reference in range(n_references):
             similarities[graph, reference] = np.float32(matched[reference]) / np.sqrt(size * reference_sizes[reference])
         _rank(similarities[graph], nearest[graph])
-        _measure_shape(rows, vectors[:distinct], counts, shapes[graph])
+        _measure_shape(rows, vectors[:distinct], counts, size, shapes[graph])
         strangeness[graph] = _closest(shapes[graph], shape_units, known_shapes, lanes)
     return similarities, nearest, shapes, strangeness
 
@@ -87,7 +87,9 @@ def _rank(similarities: np.ndarray, nearest: np.ndarray) -> None:
 
 
 @kernel(_nrt=False)
-def _measure_shape(indptr: np.ndarray, vectors: np.ndarray, counts: np.ndarray, shape: np.ndarray) -> None:
+def _measure_shape(
+    indptr: np.ndarray, vectors: np.ndarray, counts: np.ndarray, roots: float, shape: np.ndarray
+) -> None:
     """Logarithms of the size and of the mean, largest and root-mean-square degree; then each layer's mean entropy."""
     n, largest, squares = len(indptr) - 1, 0, 0
     for node in range(n):
@@ -99,7 +101,7 @@ def _measure_shape(indptr: np.ndarray, vectors: np.ndarray, counts: np.ndarray, 
         total = 0.0
         for row in range(len(vectors)):
             total += np.float64(vectors[row, layer]) * counts[row]
-        shape[4 + layer] = total / (min(n, ROOTS) * STEPS_PER_UNIT)
+        shape[4 + layer] = total / (roots * STEPS_PER_UNIT)
 
 
 @kernel(_nrt=False)

@@ -1,6 +1,6 @@
 """Choosing the settings of the two papers' own methods by an SVM's cross-validated accuracy."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
@@ -10,11 +10,10 @@ from streamer.graph import Batch
 from streamer.model.euclidean import squared_distances_to
 from streamer.model.kernels import Kernel, MatchingKernel, SpectrumKernel
 from streamer.model.parallel import each
-from streamer.model.svm import best_penalty
+from streamer.model.svm import best_penalty, penalties_for
 
 BIN_WIDTHS = (1e-3, 1e-4, 1e-5)
 LAYER_COUNTS = (2, 4, 7, 10)
-PENALTIES = {"fgsd": (1.0, 10.0, 100.0), "depth": (0.1, 1.0, 10.0)}
 _GAMMA_FACTORS = (0.03, 0.3, 3.0, 30.0)  # over the median squared distance
 _NO_SIMILARITIES = np.empty((0, 0), np.float32)
 
@@ -27,20 +26,22 @@ def select_published(
     def best_with(setting: float) -> tuple[float, Kernel]:
         tried = []
         for kernel, gram in (
-            _spectrum_kernels(sample, setting) if preset == "fgsd" else _matching_kernels(sample, setting)
+            spectrum_kernels(sample, setting) if preset == "fgsd" else _matching_kernels(sample, setting)
         ):
-            tried.append((best_penalty(gram, classes, folds, PENALTIES[preset])[1], kernel))
+            tried.append((best_penalty(gram, classes, folds, penalties_for(preset, classes.max() + 1))[1], kernel))
             step()
         return max(tried, key=lambda pair: pair[0])
 
     return max(each(best_with, BIN_WIDTHS if preset == "fgsd" else LAYER_COUNTS), key=lambda pair: pair[0])[1]
 
 
-def _spectrum_kernels(sample: Batch, bin_width: float) -> Iterator[tuple[Kernel, np.ndarray]]:
+def spectrum_kernels(
+    sample: Batch, bin_width: float, factors: Sequence[float] = _GAMMA_FACTORS
+) -> Iterator[tuple[Kernel, np.ndarray]]:
     rows = SpectrumKernel(bin_width, 1.0).describe(sample, _NO_SIMILARITIES).rows
     distances = squared_distances_to(rows)(rows)
     typical = float(np.median(distances[distances > 0])) if distances.any() else 1.0
-    for factor in _GAMMA_FACTORS:
+    for factor in factors:
         yield SpectrumKernel(bin_width, factor / typical), np.exp(-factor / typical * distances)
 
 

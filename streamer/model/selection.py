@@ -10,10 +10,11 @@ import numpy as np
 from scipy.linalg import lapack
 
 from streamer.graph import Batch
-from streamer.model.blocks import DEPTH_BLOCK, Block, Scope
+from streamer.model.blocks import DEPTH_BLOCK, MOST_BLOCKS, Block, Scope
 from streamer.model.kernels import HistogramKernel
 from streamer.model.parallel import each
-from streamer.model.rows import Rows
+from streamer.model.rows import Rows, stack
+from streamer.spectral.pairs import SAMPLE
 
 _RIDGES = (0.1, 0.3, 1.0)
 _SHORTLIST = 8
@@ -22,8 +23,8 @@ _DEPTH_WEIGHTS = (0.1, 0.25)
 # Doubling the time that a graph takes must explain this much more variance. Less than that is a tie.
 _PRICE_OF_DOUBLING = 0.004
 _MOST_FEATURES = 4000  # a graph, on average: more are too rarely shared to teach anything
-_MOST_NANOSECONDS = 20e6
-_TRIAL_GRAPHS = 32
+_MOST_NANOSECONDS = 500_000  # for the biharmonic distance, which takes n³ steps
+_TRIAL_GRAPHS = 64
 
 
 class Judge:
@@ -59,25 +60,9 @@ def select_histograms(
     step: Callable[[], object],
 ) -> HistogramKernel:
     """Adds the best block, again and again, while it earns its cost. A block picked twice weighs double."""
-    sizes = sample.node_counts.clip(max=1024).astype(float)
-    edges = float(sample.edge_counts.mean())
-
-    def features(block: Block, positions: np.ndarray) -> Rows:
-        return HistogramKernel([block], [1.0]).describe(sample.take(positions), similarities[positions]).rows
-
-    def measure(block: Block) -> tuple[np.ndarray, float] | None:
-        """The block's Gram matrix, and roughly the nanoseconds that it adds to a graph."""
-        step()
-        visits = {Scope.NODES: 10 * sizes, Scope.EDGES: 5 * edges, Scope.BIHARMONIC_PAIRS: sizes**3 / 16 + sizes**2}
-        work = float(np.mean(visits.get(Scope(block.scope), sizes**2 * (1 if block.left == block.right else 2))))
-        trial = np.arange(0, sample.n_graphs, max(1, sample.n_graphs // _TRIAL_GRAPHS))
-        if work > _MOST_NANOSECONDS or len(features(block, trial).keys) > _MOST_FEATURES * len(trial):
-            return None
-        rows = features(block, np.arange(sample.n_graphs))
-        return HistogramKernel([block], [1.0]).gram(rows), 1000 + work + 50 * len(rows.keys) / sample.n_graphs
-
-    measured = {block: found for block, found in zip(candidates, each(measure, candidates), strict=True) if found}
-    unavoidable = 15_000 + float(np.mean(sizes**2)) + 40 * edges
+    measured = _measure([*candidates, DEPTH_BLOCK], sample, similarities, step)
+    depth = measured.pop(DEPTH_BLOCK)[0]
+    unavoidable = 15_000 + float(np.mean(_sizes(sample) ** 2)) + 40 * float(sample.edge_counts.mean())
 
     def blend(picks: Sequence[Block]) -> np.ndarray:
         return sum(measured[block][0] for block in picks) / np.float32(len(picks))  # type: ignore[return-value]
@@ -102,7 +87,6 @@ def select_histograms(
             options = list(dict.fromkeys([*picks, *(options[place] for place in ranking[:_SHORTLIST])]))[:_SHORTLIST]
 
     histograms = blend(picks)
-    depth = HistogramKernel([DEPTH_BLOCK], [1.0]).gram(features(DEPTH_BLOCK, np.arange(sample.n_graphs)))
     shares = (0.0, *_DEPTH_WEIGHTS)
     explained = np.array(each(lambda share: judge((1 - share) * histograms + share * depth, ridge), shares))
     depth_share = shares[int(np.argmax(explained - 1e-3 * np.sign(shares)))]
@@ -110,3 +94,48 @@ def select_histograms(
     if depth_share:
         weights[DEPTH_BLOCK] = depth_share
     return HistogramKernel(list(weights), list(weights.values()))
+
+
+def _sizes(sample: Batch) -> np.ndarray:
+    return sample.node_counts.clip(max=2 * SAMPLE).astype(float)
+
+
+def _counting_nanoseconds(block: Block, sample: Batch) -> float:
+    """An estimate from sizes. A timing would make the choice depend on the machine."""
+    sizes = _sizes(sample)
+    visits = {
+        Scope.NODES: 10 * sizes,
+        Scope.EDGES: 5 * sample.edge_counts,
+        Scope.BIHARMONIC_PAIRS: sizes**3 / 16 + sizes**2,
+    }
+    return float(np.mean(visits.get(Scope(block.scope), sizes**2 * (1 if block.left == block.right else 2))))
+
+
+def _measure(
+    blocks: list[Block], sample: Batch, similarities: np.ndarray, step: Callable[[], object]
+) -> dict[Block, tuple[np.ndarray, float]]:
+    """The Gram matrix of each block that is worth trying, and roughly the nanoseconds that it adds to a graph."""
+
+    def features(positions: np.ndarray) -> Rows:
+        step()
+        together = HistogramKernel(blocks, [1.0] * len(blocks))
+        return together.describe(sample.take(positions), similarities[positions]).rows
+
+    def gram_and_cost(number: int) -> tuple[np.ndarray, float]:
+        step()
+        own = np.flatnonzero(block_of == number)
+        alone = Rows(np.searchsorted(own, rows.pointers), rows.keys[own] - number, rows.values[own])
+        cost = 1000 + _counting_nanoseconds(blocks[number], sample) + 50 * len(own) / sample.n_graphs
+        return HistogramKernel([blocks[number]], [1.0]).gram(alone), cost
+
+    blocks = [
+        block
+        for block in blocks
+        if block.scope != Scope.BIHARMONIC_PAIRS or _counting_nanoseconds(block, sample) <= _MOST_NANOSECONDS
+    ]
+    parts = np.array_split(np.random.default_rng(0).permutation(sample.n_graphs), -(-sample.n_graphs // _TRIAL_GRAPHS))
+    counts = np.bincount(features(parts[0]).keys % MOST_BLOCKS, minlength=len(blocks)) / len(parts[0])
+    blocks = [block for block, count in zip(blocks, counts, strict=True) if count <= _MOST_FEATURES]
+    rows = stack(each(features, np.array_split(np.arange(sample.n_graphs), len(parts))))
+    block_of = (rows.keys % MOST_BLOCKS).astype(np.uint8)
+    return dict(zip(blocks, each(gram_and_cost, range(len(blocks))), strict=True))

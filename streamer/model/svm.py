@@ -15,6 +15,23 @@ from streamer.model.rows import Rows
 MOST_GRAPHS_A_MACHINE = 8000  # its Gram matrix takes 256 MB, and twice that for each fit under way
 _MOST_ITERATIONS = 2_000_000  # with a kernel that is not positive definite, libsvm may otherwise never stop
 _FITS_AT_ONCE = 4
+_BOUNDS = {"auto": (1.0, 3.0, 10.0), "fgsd": (1.0, 10.0, 100.0), "depth": (0.1, 1.0, 10.0)}
+
+
+class Penalty(NamedTuple):
+    bound: float  # the SVM's C
+    ridge: float  # added to the Gram matrix's diagonal
+
+
+def penalties_for(preset: str, n_classes: int) -> list[Penalty]:
+    """A ridge squares the hinge loss, and with this bound it is the modified Huber loss.
+
+    Its decision values follow the classes' probabilities, where the plain hinge's are ±1, and are all -1 if no class
+    has a majority. The papers' presets keep the plain C-SVM for two classes.
+    """
+    if preset != "auto" and n_classes == 2:
+        return [Penalty(bound, 0.0) for bound in _BOUNDS[preset]]
+    return [Penalty(2 * bound, 1 / bound) for bound in _BOUNDS[preset]]
 
 
 class Machine(NamedTuple):
@@ -26,27 +43,28 @@ class Machine(NamedTuple):
         return np.flatnonzero(self.coefficients.any(axis=0)) if self.coefficients.any() else np.arange(1)
 
 
-def fit_machine(gram: np.ndarray, classes: np.ndarray, n_classes: int, chosen: np.ndarray, penalty: float) -> Machine:
+def fit_machine(gram: np.ndarray, classes: np.ndarray, n_classes: int, chosen: np.ndarray, penalty: Penalty) -> Machine:
     """Fits the graphs at the positions `chosen`. Two classes need one output, which is positive for the second."""
     positives = [1] if n_classes == 2 else range(n_classes)
     machine = Machine(np.zeros((len(positives), len(classes))), np.zeros(len(positives)))
     own = np.empty((len(chosen), len(chosen)))
     for row, position in enumerate(chosen):
         own[row] = gram[position].take(chosen)
+    own.flat[:: len(own) + 1] += penalty.ridge
     for output, positive in enumerate(positives):
         targets = classes[chosen] == positive
         if targets.all() or not targets.any():
             machine.intercepts[output] = 1 if targets.any() else -1
             continue
         with config_context(assume_finite=True, skip_parameter_validation=True):
-            svm = SVC(C=penalty, kernel="precomputed", max_iter=_MOST_ITERATIONS).fit(own, targets)
+            svm = SVC(C=penalty.bound, kernel="precomputed", max_iter=_MOST_ITERATIONS).fit(own, targets)
         machine.coefficients[output, chosen[svm.support_]] = svm.dual_coef_[0]
         machine.intercepts[output] = svm.intercept_[0]
     return machine
 
 
 def _fold_machines(
-    gram: np.ndarray, classes: np.ndarray, n_classes: int, folds: np.ndarray, penalty: float, n_folds: int
+    gram: np.ndarray, classes: np.ndarray, n_classes: int, folds: np.ndarray, penalty: Penalty, n_folds: int
 ) -> list[Machine]:
     """The machine that leaves out each fold. A number past the last fold leaves out nothing."""
     return each(
@@ -57,8 +75,8 @@ def _fold_machines(
 
 
 def best_penalty(
-    gram: np.ndarray, classes: np.ndarray, folds: np.ndarray, penalties: Sequence[float], n_classes: int | None = None
-) -> tuple[float, float]:
+    gram: np.ndarray, classes: np.ndarray, folds: np.ndarray, penalties: Sequence[Penalty], n_classes: int | None = None
+) -> tuple[Penalty, float]:
     """The C whose held-out decisions give the best probabilities, and its merit: minus their log loss."""
     n_classes = n_classes or int(classes.max()) + 1
     merits = []
@@ -90,21 +108,21 @@ def fit_machines(
     rows: Rows,
     classes: np.ndarray,
     folds: np.ndarray,
-    penalties: Sequence[float],
+    penalties: Sequence[Penalty],
     step: Callable[[], object],
-) -> tuple[Machine, list[Machine], float]:
+) -> tuple[Machine, list[Machine], Penalty]:
     """The machine on all the graphs, one without each fold, and the C that they use."""
     n_classes, n_folds, parts = int(classes.max()) + 1, int(folds.max()) + 1, shards(classes)
     outputs = 1 if n_classes == 2 else n_classes
     totals = [Machine(np.zeros((outputs, len(classes))), np.zeros(outputs)) for _ in range(n_folds + 1)]
-    penalty = None
     for part in parts:
         gram = kernel.gram(rows.take(part))
-        penalty = penalty or best_penalty(gram, classes[part], folds[part], penalties, n_classes)[0]
+        if part is parts[0]:
+            penalty = best_penalty(gram, classes[part], folds[part], penalties, n_classes)[0]
         machines = _fold_machines(gram, classes[part], n_classes, folds[part], penalty, n_folds + 1)
         for total, machine in zip(totals, machines, strict=True):
             total.coefficients[:, part] += machine.coefficients / len(parts)
             total.intercepts[:] += machine.intercepts / len(parts)
         del gram
         step()
-    return totals[-1], totals[:-1], penalty or 0.0
+    return totals[-1], totals[:-1], penalty

@@ -18,18 +18,18 @@ from streamer.model.model import Card, Model, Settings
 from streamer.model.neighbourhood import Neighbourhood
 from streamer.model.parallel import each, progress_bar, spread
 from streamer.model.preparation import Preparation, WeightMode, learn_preparation
-from streamer.model.published import PENALTIES, select_published
+from streamer.model.published import select_published
 from streamer.model.references import choose_references
 from streamer.model.rows import Rows, stack
 from streamer.model.scores import overall_scores
 from streamer.model.selection import Judge, select_histograms
-from streamer.model.svm import Machine, fit_machines
+from streamer.model.svm import Machine, fit_machines, penalties_for
 
-_PENALTIES = PENALTIES | {"auto": (1.0, 3.0, 10.0)}
 _SELECTION_GRAPHS = {"auto": 2000, "fgsd": 1000, "depth": 1000}
 _INNER_FOLDS = 5
 _GRAPHS_A_TASK = 1024
 _RARE_SHARE = 0.1
+_RECURRING = 10
 _OUTSIDE_SHARE = 0.02  # of held-out training graphs fall outside each of the domain's two limits
 
 
@@ -56,7 +56,7 @@ class Recipe:
             data.batch, weights, self.keep_fragments, uses_labels=is_auto, scale_free=is_auto
         )
         prepared, refusals = preparation.apply(data.batch)
-        _raise_first(data, refusals)
+        raise_first(data, refusals)
         return preparation, prepared
 
 
@@ -89,7 +89,7 @@ def train(
         bar.set_description("Fitting", refresh=False)
         rows = _features(data, prepared, kernel, neighbourhood, bar.update)
         machine, fold_machines, penalty = fit_machines(
-            kernel, rows, data.classes, folds, _PENALTIES[recipe.preset], bar.update
+            kernel, rows, data.classes, folds, penalties_for(recipe.preset, len(data.names)), bar.update
         )
         decisions, closeness = _held_out(kernel, rows, folds, fold_machines)
 
@@ -105,7 +105,8 @@ def train(
             data=data.sources,
             class_counts=counts.tolist(),
             conflicts=conflicts,
-            penalty=penalty,
+            penalty=penalty.bound,
+            ridge=penalty.ridge,
             optimize="balanced" if balanced else "accuracy",
             validation=f"{len(fold_machines)} inner folds, {grouping}",
             scores=overall_scores(data.classes, (probabilities / thresholds).argmax(axis=1), probabilities),
@@ -131,9 +132,9 @@ def train(
         return Model(settings, support, coefficients, machine.intercepts, neighbourhood, data.batch.take(references))
 
 
-def _raise_first(data: Dataset, refusals: dict[int, Refusal], start: int = 0) -> None:
+def raise_first(data: Dataset, refusals: dict[int, Refusal], start: int = 0) -> None:
     for position, refusal in sorted(refusals.items()):
-        raise Refusal(refusal.code, f"training graph {data.ids[start + position]}: {refusal}")
+        raise Refusal(refusal.code, f"graph {data.ids[start + position]}: {refusal}")
 
 
 def _conflicts(data: Dataset, identities: np.ndarray, report: Callable[[str], object]) -> int:
@@ -153,8 +154,11 @@ def _validation_groups(prepared: Batch, preparation: Preparation, identities: np
         scaffolds = scaffold_groups(prepared, identities)
         if can_be_split(scaffolds, _INNER_FOLDS):
             return scaffolds, "split by scaffold"
-    if can_be_split(identities, _INNER_FOLDS):
-        return identities, "duplicates kept together"
+    # A graph that has come many times will come again. Held out whole, a few such would decide every choice.
+    recurs = np.bincount(identities)[identities] >= _RECURRING
+    groups = np.where(recurs, identities.max() + 1 + np.arange(len(identities)), identities)
+    if can_be_split(groups, _INNER_FOLDS):
+        return groups, "duplicates kept together" + f" unless there are {_RECURRING} or more" * bool(recurs.any())
     return np.arange(len(identities)), "at random, as there are too few different graphs to keep duplicates together"
 
 
@@ -169,7 +173,7 @@ def _features(
     starts, parts = range(0, len(data), _GRAPHS_A_TASK), []
     calls = ((kernel, neighbourhood, prepared.span(start, min(start + _GRAPHS_A_TASK, len(data)))) for start in starts)
     for start, (rows, refusals) in zip(starts, spread(_describe, calls), strict=True):
-        _raise_first(data, refusals, start)
+        raise_first(data, refusals, start)
         parts.append(rows)
         step()
     return stack(parts)

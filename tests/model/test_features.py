@@ -1,0 +1,111 @@
+import networkx as nx
+import numpy as np
+import pytest
+
+from streamer import read_graphs
+from streamer.depth.matching import match
+from streamer.depth.representations import represent
+from streamer.formats.objects import as_batch
+from streamer.formats.options import ReadOptions
+from streamer.graph import build_batch, concatenate
+from streamer.model import tanimoto
+from streamer.model.blocks import DEPTH_BLOCK, Colouring, Scope, candidate_blocks
+from streamer.model.kernels import HistogramKernel
+from streamer.model.references import choose_references
+from streamer.model.rows import Rows
+from tests.examples import with_node_labels
+from tests.graphs import SHAPES, random_graph
+from tests.model import naive
+from tests.shared_data import shared
+
+GRAPHS = [with_node_labels(random_graph(shape, seed, 16), seed) for shape in SHAPES for seed in range(2)] + [
+    with_node_labels(random_graph("sparse", seed, 70, weighted=seed == 3), seed, "AB") for seed in range(4)
+]
+BATCH = as_batch(GRAPHS, ReadOptions(node_label="kind"))
+BLOCKS = list(dict.fromkeys(candidate_blocks(True, False) + candidate_blocks(False, False)))
+
+
+def describe(blocks, batch, method="auto"):
+    kernel = HistogramKernel(blocks, [1 / len(blocks)] * len(blocks))
+    return kernel, kernel.describe(batch, np.empty((batch.n_graphs, 0), np.float32), method).rows
+
+
+def sorted_features(rows):
+    order = np.lexsort((rows.keys, np.repeat(np.arange(rows.n_graphs), np.diff(rows.pointers))))
+    return rows.pointers, rows.keys[order], rows.values[order]
+
+
+def naive_gram(block):
+    sides = [c - Colouring.REFINED if c >= Colouring.REFINED else Colouring(c).name for c in (block.left, block.right)]
+    counts = [naive.histogram(graph, Scope(block.scope).name, *sides, block.bins) for graph in GRAPHS]
+    return np.array([[naive.tanimoto(ours, theirs) for theirs in counts] for ours in counts])
+
+
+@pytest.mark.parametrize("block", BLOCKS, ids=str)
+def test_each_histogram_kernel_agrees_with_plain_counting(block):
+    kernel, rows = describe([block], BATCH)
+    np.testing.assert_allclose(kernel.gram(rows), naive_gram(block), atol=1e-6)
+
+
+def test_blocks_together_give_the_mean_of_their_kernels():
+    kernel, rows = describe(BLOCKS, BATCH)
+    alone = [one.gram(own) for one, own in (describe([block], BATCH) for block in BLOCKS)]
+    np.testing.assert_allclose(kernel.gram(rows), np.mean(alone, axis=0), atol=1e-6)
+
+
+def test_the_path_for_large_graphs_gives_the_same_features():
+    np.testing.assert_equal(*(sorted_features(describe(BLOCKS, BATCH, method)[1]) for method in ("auto", "exact")))
+
+
+def test_a_sample_of_a_large_graph_gives_nearly_its_exact_features():
+    large = as_batch([nx.random_geometric_graph(2600, 0.035, seed=1), nx.barabasi_albert_graph(2600, 2, seed=1)])
+    kernel, exact = describe(BLOCKS[:1] + BLOCKS[3:4], large, "exact")
+    values = kernel.against(exact)(describe(kernel.blocks, large, "sampled")[1])
+    assert values.diagonal().min() > 0.8 > 0.5 > values[0, 1]
+
+
+def test_the_index_handles_sums_past_sixteen_bits():
+    rng = np.random.default_rng(0)
+    dense = rng.integers(0, 256, (70, 900)) * (
+        rng.random((70, 900)) < rng.random(900) ** 0.3 * (np.arange(900) % 9 > 0) + 0.02
+    )
+    graphs, columns = np.nonzero(dense)
+    keys = rng.integers(-(2**62), 2**62, 900) & -32
+    rows = Rows(np.searchsorted(graphs, np.arange(71)), keys[columns], dense[graphs, columns].astype(np.uint8))
+    shared_sums = np.minimum(dense[:, None], dense).sum(axis=2)
+    assert shared_sums.max() > 2**16
+    expected = (1 + shared_sums) / (1 + np.maximum(dense[:, None], dense).sum(axis=2))
+    np.testing.assert_allclose(tanimoto.similarities(rows, tanimoto.build_index(rows, np.ones(1)), 70), expected, 1e-6)
+
+
+def shuffled(batch, seed):
+    """Every graph with its nodes renumbered and its edges reordered."""
+    rng, graph_of = np.random.default_rng(seed), np.repeat(np.arange(batch.n_graphs), batch.node_counts)
+    old_of_new = np.lexsort((rng.random(len(graph_of)), graph_of))
+    new_of_old = np.argsort(old_of_new) - batch.node_ptr[graph_of]
+    sources = np.repeat(np.arange(len(graph_of)), np.diff(batch.indptr))
+    ends = np.column_stack((new_of_old[sources], new_of_old[batch.indices + batch.node_ptr[graph_of[sources]]]))
+    order = np.lexsort((rng.random(len(ends)), graph_of[sources]))
+    labels = batch.edge_labels[order] if len(batch.edge_labels) else batch.edge_labels
+    pointers = batch.node_ptr, batch.indptr[batch.node_ptr]
+    return build_batch(
+        *pointers, ends[order].astype(np.int32), batch.weights, batch.node_labels[old_of_new], labels, batch.flags
+    )[0]
+
+
+@pytest.mark.parametrize("name", ["MUTAG", "NCI1", "PROTEINS"])
+def test_renumbering_changes_no_feature_and_no_kernel_value(name):
+    batch = concatenate([graph.batch for graph in read_graphs(shared(f"tu/{name}.zip")).graphs])
+    again = shuffled(batch, 1)
+    assert not np.array_equal(again.node_labels, batch.node_labels)
+    everyone = np.arange(batch.n_graphs)
+    neighbourhood = choose_references(batch, everyone % 2, everyone)[1]
+    kernel = HistogramKernel([*BLOCKS, DEPTH_BLOCK], [1.0] * (len(BLOCKS) + 1))
+    features, grams = [], []
+    for graphs in (batch, again):
+        located = neighbourhood.locate(graphs)
+        features.append((*located, *sorted_features(kernel.describe(graphs, located.similarities).rows)))
+        layers = represent(graphs, 10, 8192)
+        grams.append(match(layers, layers.take(everyone[::16]), threads=2))
+    np.testing.assert_equal(*features)
+    np.testing.assert_array_equal(*grams)
