@@ -20,7 +20,7 @@ from streamer.graph import (
 )
 
 Packed = tuple[Batch, dict[int, Refusal]]
-_ABSENT = msgspec.Raw(b"null")
+NULL = msgspec.Raw(b"null")
 
 
 class Draft(msgspec.Struct, gc=False):
@@ -57,12 +57,12 @@ class JsonMessage(msgspec.Struct, gc=False):
 
     id: str | int | None = None
     smiles: str | None = None
-    molfile: str | None = None
-    nodes: msgspec.Raw = _ABSENT
-    node_labels: msgspec.Raw = _ABSENT
-    edges: msgspec.Raw = _ABSENT
-    edge_labels: msgspec.Raw = _ABSENT
-    links: msgspec.Raw = _ABSENT
+    molfile: Any = None  # ignored beside "smiles" or "edges", whatever it holds
+    nodes: msgspec.Raw = NULL
+    node_labels: msgspec.Raw = NULL
+    edges: msgspec.Raw = NULL
+    edge_labels: msgspec.Raw = NULL
+    links: msgspec.Raw = NULL
     weights: list[float] | None = None
 
 
@@ -81,7 +81,7 @@ class LineRefusal(Refusal):
         super().__init__(code, f"line {line}: {message}")
         self.line = line
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[Any, ...]:  # it crosses between processes as a plain Refusal
         return Refusal, (self.code, self.message)
 
 

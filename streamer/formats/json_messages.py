@@ -8,7 +8,7 @@ import msgspec
 
 from streamer.errors import Refusal
 from streamer.formats.attributes import find_key
-from streamer.formats.entries import Entry, JsonMessage, Structure
+from streamer.formats.entries import NULL, Entry, JsonMessage, Structure
 from streamer.formats.limits import too_deep
 from streamer.formats.node_link import read_node_link
 from streamer.formats.options import NO_WEIGHT, ReadOptions
@@ -17,7 +17,6 @@ from streamer.formats.source import Source
 _decode = msgspec.json.Decoder(JsonMessage).decode
 _decode_keys = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 _decode_items = msgspec.json.Decoder(list[msgspec.Raw]).decode
-_NULL = msgspec.Raw(b"null")
 _holds_objects = re.compile(rb"\[\s*\{").match
 _has_node_objects = re.compile(rb'"nodes"\s*:\s*\[\s*\{').search
 _FAULTS = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
@@ -55,9 +54,9 @@ def read_message(value: bytes, options: ReadOptions, line: int = 1) -> Entry:
         return _undecodable(value, error, options, line)
     if message.smiles is not None:
         entry = Entry(Structure(message.smiles), message.id, line)
-        if message.edges != _NULL or message.links != _NULL:
+        if message.edges != NULL:
             entry.content = Refusal("invalid_message", 'a message has "smiles" or "edges", not both')
-    elif message.edges == _NULL or _holds_objects(message.edges) or _holds_objects(message.nodes):
+    elif message.edges == NULL or _holds_objects(message.edges) or _holds_objects(message.nodes):
         entry = _other_shape(value, message, options, line)
     elif len(message.edges) < 8 and _holds_objects(message.links):
         entry = read_node_link(value, options, line)
@@ -71,9 +70,9 @@ def read_message(value: bytes, options: ReadOptions, line: int = 1) -> Entry:
 
 
 def _other_shape(value: bytes, message: JsonMessage, options: ReadOptions, line: int) -> Entry:
-    if message.edges != _NULL or message.links != _NULL:
+    if message.edges != NULL or message.links != NULL:
         return read_node_link(value, options, line)
-    if message.molfile is not None:
+    if isinstance(message.molfile, str):
         return Entry(Structure(message.molfile, is_molfile=True), message.id, line)
     refusal = Refusal("invalid_message", 'a message needs "smiles" or "edges"; a graph with no edges has "edges": []')
     return Entry(refusal, message.id, line)
@@ -81,7 +80,7 @@ def _other_shape(value: bytes, message: JsonMessage, options: ReadOptions, line:
 
 def _scalar(raw: msgspec.Raw) -> str | None:
     """A string's value, or a number as it is spelled."""
-    if raw == _NULL or memoryview(raw)[0] in b"[{":
+    if raw == NULL or memoryview(raw)[0] in b"[{":
         return None
     try:
         return msgspec.json.decode(raw, type=str)

@@ -11,7 +11,10 @@ from streamer.formats.source import Block, decode
 
 HEAD_LINES = 50
 DELIMITERS = ("\t", ";", ",", "|")
-ID_NAMES = ("id", "moleculeid", "molid", "compoundid", "moleculechemblid", "chemblid", "cid", "name", "title")
+ID_NAMES = (
+    *("id", "moleculeid", "molid", "compoundid", "moleculechemblid", "chemblid", "cid"),
+    *("name", "title", "moleculename", "molname", "compoundname", "drugname", "compound"),
+)
 _LONGEST_HEAD_LINE = 100_000
 _MOST_HEAD_BYTES = 8 << 20
 _ATOM = r"Cl|Br|[BCNOPSFIbcnops*]|\[[^\]\s,;]+\]"

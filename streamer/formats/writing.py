@@ -6,13 +6,12 @@ import msgspec
 import numpy as np
 
 from streamer.errors import Refusal
-from streamer.formats.entries import Draft, Entry, JsonMessage, Structure
+from streamer.formats.entries import NULL, Draft, Entry, JsonMessage, Structure
 from streamer.graph import EDGE_LABELLED, MOLECULE, NODE_LABELLED, WEIGHTED, Graph
 from streamer.labels import label_text
 
 JSON, PROTOBUF = "application/json", "application/x-protobuf"
 MOST_JSON_ITEMS = 1000  # nodes and edges
-_NULL = msgspec.Raw(b"null")
 
 
 def encode_entry(entry: Entry) -> tuple[bytes, str]:
@@ -36,7 +35,7 @@ def encode_entry(entry: Entry) -> tuple[bytes, str]:
         from streamer.formats.molecules import smiles_of
 
         fields = {"smiles": smiles_of(content)}
-    sent = {key: value for key, value in {"id": entry.id, **fields}.items() if value is not None and value != _NULL}
+    sent = {key: value for key, value in {"id": entry.id, **fields}.items() if value is not None and value != NULL}
     return msgspec.json.encode(sent), JSON
 
 

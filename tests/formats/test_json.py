@@ -58,7 +58,7 @@ def test_a_mixed_batch_matches_the_obvious_reading(seed):
 def test_molecules_and_networks_keep_their_order_and_kind():
     records = decode(
         {"id": "g", "edges": [["a", "b"]], "nodes": ["a", "b", "c", "d"], "weights": [0.5]},
-        {"id": 7, "smiles": "CCO", "other": {"edges": 1}},
+        {"id": 7, "smiles": "CCO", "other": {"edges": 1}, "links": ["a"], "molfile": {}},
         {"id": "bad", "smiles": "C1CC"},
         {"edges": [[0, 1]], "node_labels": ["C", "O"], "weights": None},
     )

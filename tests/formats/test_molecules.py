@@ -1,9 +1,10 @@
 import csv
 import json
 import random
+from contextlib import suppress
 
 import pytest
-from rdkit import Chem
+from rdkit import Chem, rdBase
 
 from streamer import Refusal
 from streamer.formats import molecules
@@ -37,6 +38,18 @@ def test_real_molecules_match_full_sanitising():
 def test_odd_molecules_match_full_sanitising_and_the_same_are_refused():
     rng = random.Random(1)
     assert disagreements([smiles for smiles in (odd_smiles(rng) for _ in range(6000)) if "[H]" not in smiles]) == []
+
+
+def test_odd_molfiles_match_full_sanitising():
+    rng, molfiles = random.Random(2), []
+    with rdBase.BlockLogs():
+        for molecule in filter(None, (Chem.MolFromSmiles(odd_smiles(rng)) for _ in range(1500))):
+            molecule = Chem.AddHs(molecule) if rng.random() < 0.3 else molecule
+            molecule.AddConformer(Chem.Conformer(molecule.GetNumAtoms()))  # spares laying it out
+            style = {"kekulize": rng.random() < 0.5, "forceV3000": rng.random() < 0.3}
+            with suppress(Chem.KekulizeException):
+                molfiles.append(Chem.MolToMolBlock(molecule, **style))
+    assert disagreements(molfiles) == []
 
 
 def test_every_element_as_an_ion_and_in_a_chain():
