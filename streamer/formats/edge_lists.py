@@ -13,7 +13,7 @@ from streamer.formats.edge_layout import Layout, find_layout
 from streamer.formats.entries import Draft, Entry, shown
 from streamer.formats.limits import too_many_bytes
 from streamer.formats.names import SALT, number_nodes
-from streamer.formats.numerals import parse_weights
+from streamer.formats.numerals import is_number, parse_weights
 from streamer.formats.options import NO_WEIGHT, ReadOptions
 from streamer.formats.rows import Head
 from streamer.formats.source import Block, Source, decode
@@ -21,9 +21,8 @@ from streamer.graph import check_size
 from streamer.labels import label_codes
 
 _HASH = ord("#")
-_is_stray = re.compile(
-    rb"\d+\.0*|[\d.]+e\+?\d+|nan?|n/a|null|none|inf(inity)?|#[\w/]+[!?]|#n/a", re.IGNORECASE
-).fullmatch
+_is_missing = re.compile(rb"nan?|n/a|null|none|inf(inity)?|#[\w/]+[!?]|#n/a|[-?]", re.IGNORECASE).fullmatch
+_AS_FLOAT = re.compile(rb"\n(?:\d++\.0++|\d(?:\.\d++)?[eE]\+\d\d?)(?=\n)")
 
 
 def read(source: Source, options: ReadOptions) -> Iterator[list[Entry]]:
@@ -70,7 +69,7 @@ class _Edges:
         if (lone := cells.widths == 1).any():
             cells.require(~lone | (min(layout.source, layout.target) == 0), "the row has one cell and no edge")
             lone_rows, cells = cells.rows(lone), cells.rows(~lone)
-            self.lone_nodes.append(cells.keys(lone_rows.firsts))
+            self.lone_nodes.append(_node_keys(cells, lone_rows.firsts))
         if layout.headed:
             cells = self._without_repeated_header(cells)
         width = len(layout.names)
@@ -85,7 +84,7 @@ class _Edges:
         elif b"#" in block.data:
             self.has_hash_names |= bool((cells.text[cells.starts[ends]] == _HASH).any())
             self.has_hash_comments |= bool(re.search(rb"(?m)^[ \t]*#[^\s#]", block.data))
-        self.ends.append(cells.keys(ends))
+        self.ends.append(_node_keys(cells, ends))
         if len(ends) and self.ends[-1].max() >= 0:
             _check_among_numbers(cells, ends[self.ends[-1] < 0], lone_rows)
         self.n_edges += len(cells.firsts)
@@ -145,15 +144,30 @@ class _Edges:
         return parse_weights(filled, self.options.decimal)
 
 
+def _node_keys(cells: Cells, names: np.ndarray) -> np.ndarray:
+    """7.0, as pandas may write it, is the node 7; and 1e+05, as R does, the node 100000."""
+    keys = cells.keys(names)
+    if keys.min(initial=0) >= 0:
+        return keys
+    others = np.flatnonzero((keys < 0) & (cells.text[cells.starts[names]] <= ord("9")))
+    text = b"\n" + cells.joined(names[others])
+    wholes = {}
+    for spelling in set(_AS_FLOAT.findall(text)):
+        if (value := float(spelling)).is_integer() and value < 2**53:
+            wholes[spelling[1:]] = int(value)
+    if wholes:
+        keys[others] = list(map(wholes.get, text.split(b"\n")[1:-1], keys[others].tolist()))
+    return keys
+
+
 def _check_among_numbers(cells: Cells, other_ends: np.ndarray, lone_rows: Cells) -> None:
-    """Where nodes are whole numbers, 7.0, a missing value or a line of text would pass for one more node."""
+    """Where nodes are whole numbers, a missing value or a line of text would pass for one more node."""
     if not len(other_ends):
-        names = lone_rows.joined(lone_rows.firsts).split(b"\n")[:-1]
-        sound = np.array([name.removeprefix(b"-").isdigit() for name in names], np.bool_)
+        sound = np.array([bool(is_number(decode(lone_rows.cell(cell)))) for cell in lone_rows.firsts], np.bool_)
         lone_rows.require(sound, "the nodes are numbers, and this is not; start a comment with #")
         return
-    if all(map(_is_stray, cells.joined(other_ends).split())):
-        message = f"the nodes are whole numbers, and {shown(cells.cell(other_ends[0]))} is not written as one"
+    if all(map(_is_missing, cells.joined(other_ends).split())):
+        message = f"the nodes are numbers, and {shown(cells.cell(other_ends[0]))} is a missing value"
         raise cells.refusal(other_ends[0], message)
 
 

@@ -26,8 +26,8 @@ def read_folder(folder: Path, options: ReadOptions) -> Iterator[list[Entry]]:
 def read_zip(path: Path, options: ReadOptions) -> Iterator[list[Entry]]:
     try:
         with zipfile.ZipFile(path) as archive:
-            files = sorted((item for item in archive.infolist() if not item.is_dir()), key=lambda item: item.filename)
-            yield from _read({item.filename: partial(_open_member, archive, item) for item in files}, options)
+            files = {item.filename: item for item in archive.infolist() if not item.filename.endswith("/")}
+            yield from _read({name: partial(_open_member, archive, files[name]) for name in sorted(files)}, options)
     except (*DAMAGED, NotImplementedError, UnicodeDecodeError) as error:
         raise StreamerError(f"the zip cannot be read: {error}") from error
 

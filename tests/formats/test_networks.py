@@ -9,7 +9,7 @@ from streamer.formats.objects import as_graph
 from streamer.formats.options import BY_EXTENSION, FORMATS, ReadOptions
 from streamer.labels import label_codes
 from tests.formats.reference import plain
-from tests.formats.writers import WITHOUT_WEIGHTS, WRITERS
+from tests.formats.writers import WITHOUT_WEIGHTS, WRITERS, zipped
 from tests.graphs import SHAPES, random_graph
 
 PATH = ([0, 0, 0], {(0, 1): (1, 0), (1, 2): (1, 0)})
@@ -138,6 +138,7 @@ def test_unusable_files(save, tmp_path):
         (save("m.sdf", ""), "no records"),
         (save("g.gml.gz", gzip.compress(WRITERS["g.gml"](nx.path_graph(9)))[:-20]), "cut short"),
         (save("set.zip", "text"), "zip cannot be read"),
+        (save("unnamed.zip", zipped({"?": ""}).replace(b"?", b"\0")), "the extension"),
     ):
         with pytest.raises(StreamerError, match=words):
             read_graphs(path)
