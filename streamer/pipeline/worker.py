@@ -40,6 +40,7 @@ if TYPE_CHECKING:
 LARGE_NODES = 4096
 LARGE_EDGES = 50_000
 _PR_SET_PDEATHSIG = 1
+_KNOWN_GOOD = Job([b'{"edges": [[0, 1]]}'], ["application/json"], [None], [0.0], small_only=False)
 
 Message = TypeVar("Message")
 
@@ -95,10 +96,11 @@ def _answer(answerer: "Answerer", job: Job) -> Outcome | Deferred:
     records = decode_messages(job.values, job.content_types, answerer.options)
     batch = records.batch
     if job.small_only and (len(batch.node_labels) > LARGE_NODES or len(batch.indices) > 2 * LARGE_EDGES):
-        large = ((batch.node_counts > LARGE_NODES) | (batch.edge_counts > LARGE_EDGES)).nonzero()[0]
+        nodes, edges = batch.node_counts, batch.edge_counts
+        large = ((nodes > LARGE_NODES) | (edges > LARGE_EDGES)).nonzero()[0]
         if len(large):
             readable = [position for position in range(len(records)) if position not in records.refusals]
-            return Deferred([readable[graph] for graph in large])
+            return Deferred({readable[graph]: int(nodes[graph] + edges[graph]) for graph in large})
     answers = answerer.answer(records, job.sources, started, job.arrivals)
     predictions = answers.predictions
     return Outcome(
@@ -117,6 +119,7 @@ def _work(channel: _Channel, answerer: "Answerer", setup: Setup) -> NoReturn:
     try:
         _limit_memory(setup.memory_bytes)
         answerer.check()
+        _answer(answerer, _KNOWN_GOOD)  # the model may refuse it, but reading it must not fail
         channel.send(Started(os.getpid()))
         while True:
             channel.send(_answer(answerer, channel.receive(Job)))

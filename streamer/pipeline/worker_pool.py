@@ -154,7 +154,11 @@ class WorkerPool:
 
     async def check(self) -> None:
         """Raises NoWorker unless a new worker answers a known-good graph."""
-        (await self._fork()).kill()
+        self._jobs += 1
+        try:
+            (await self._fork()).kill()
+        finally:
+            self._jobs -= 1
 
     async def retire(self) -> None:
         """Closes the pool when its jobs are done."""
@@ -199,17 +203,22 @@ class WorkerPool:
                     socket.send_fds(self._control, [b"!"], [theirs.fileno()])
             except OSError as error:
                 raise NoWorker(str(error)) from error
+        worker = None
         try:
             async with asyncio.timeout(FORK_SECONDS):
                 reply = await channel.exchange()
-            if isinstance(reply, Started):
-                return _Worker(channel, reply.pid)
-            cause = reply.cause
-        except (TimeoutError, psutil.Error) as error:
-            cause = f"a new worker did not start: {error!r}"
+            if not isinstance(reply, Started):
+                raise NoWorker(reply.cause)
+            worker = _Worker(channel, reply.pid)
+            return worker
+        except psutil.Error:
+            raise NoWorker("a new worker died at once") from None
+        except TimeoutError:
             await self.close()  # a worker that never gave its pid ends with its template
-        channel.close()
-        raise NoWorker(cause)
+            raise NoWorker(f"a new worker was not ready in {FORK_SECONDS} s") from None
+        finally:
+            if worker is None:
+                channel.close()
 
     async def _start_template(self) -> None:
         await self.close()

@@ -47,9 +47,9 @@ class Outcome(msgspec.Struct, tag=True):
 
 
 class Deferred(msgspec.Struct, tag=True):
-    """Nothing of a `small_only` job was answered, because the records at these positions are large graphs."""
+    """Nothing of a `small_only` job was answered, because these records are large graphs."""
 
-    positions: list[int]
+    sizes: dict[int, int]  # nodes plus edges, by position
 
 
 class Failure(msgspec.Struct, tag=True):

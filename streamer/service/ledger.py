@@ -22,6 +22,7 @@ class Chunk:
     slow: bool = False
     results: list[bytes] | None = None
     refusals: dict[int, Refusal] = field(default_factory=dict)
+    graph_size: int = 0  # nodes plus edges, where a worker has found a large graph in a short message
     suspect: bool = False  # it was in a job that lost its worker
     strikes: int | None = None  # fresh workers that it has hung or killed; None until it has lost one on its own
 

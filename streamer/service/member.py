@@ -70,7 +70,7 @@ class Member(ConsumerRebalanceListener):
             await self._consumer.start()
             async with asyncio.TaskGroup() as self._tasks:
                 self._consumer.subscribe([self._settings.topics.input_topic], listener=self)
-                self._reading = self._tasks.create_task(self._read())
+                self._reading = self._tasks.create_task(self._keep_reading())
                 await asyncio.Future()
         finally:
             self._leaving = True
@@ -149,6 +149,13 @@ class Member(ConsumerRebalanceListener):
     def _is_current(self) -> bool:
         """A member that the group has expelled could otherwise still commit, once the group is empty."""
         return internals.generation(self._consumer) == self._generation
+
+    async def _keep_reading(self) -> None:
+        try:
+            await self._read()
+        except Exception:
+            self.ledgers = {}  # a fetch that raises may have moved past records that it dropped, so commit no more
+            raise
 
     async def _read(self) -> None:
         while True:

@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 
 import structlog
 from aiokafka.record.default_records import DefaultRecordBatchBuilder
@@ -24,6 +24,7 @@ SLOW_BYTES = 256 << 10
 FAST_SECONDS = 5.0  # of computing; a job of small records that takes longer is taken apart
 STRIKES = 3
 WORK_BYTES_PER_BYTE = 40  # a worker's peak for a large graph, over the size of its message
+JSON_BYTES_PER_ITEM = 12  # for a node or an edge
 
 log = structlog.get_logger()
 _size_of = DefaultRecordBatchBuilder.size_of
@@ -101,7 +102,7 @@ class Scheduler:
     def _memory_needed(self, chunk: Chunk) -> int:
         if chunk.strikes is not None:  # on trial, so with no other large graph beside it
             return self.work_bytes
-        return WORK_BYTES_PER_BYTE * max(chunk.sizes[0], 4 * SLOW_BYTES)
+        return WORK_BYTES_PER_BYTE * max(chunk.sizes[0], JSON_BYTES_PER_ITEM * chunk.graph_size)
 
     def _may_start(self, running_in_lane: int) -> bool:
         return running_in_lane < self.workers and len(self._fast_jobs) + len(self._slow_jobs) <= self.workers
@@ -157,37 +158,30 @@ class Scheduler:
             self._metrics.worker_failures.add("start")
             log.error("cannot start a worker; trying again", cause=str(error))
             await asyncio.sleep(1)
-            for chunk in reversed(chunks):
-                self._queue(chunk, slow=chunk.slow, first=True)
+            self._queue_again(chunks)
             return
         if isinstance(reply, Deferred):
-            self._take_apart(chunks, set(reply.positions), slow=True)
+            parts = _take_apart(chunks, reply.sizes)
+            for part, position in zip((part for part, alone in parts if alone), sorted(reply.sizes), strict=True):
+                part.graph_size = reply.sizes[position]
+                self._queue(part, slow=True)
+            self._queue_again([part for part, alone in parts if not alone])
         else:
             self._metrics.computed(pool.model, chunks, started, reply)
             _hand_out(chunks, reply)
 
-    def _take_apart(self, chunks: list[Chunk], positions: set[int], *, slow: bool) -> None:
-        """Queues a job's chunks again, with the records at these positions of the job on their own."""
-        parts: list[tuple[Chunk, bool]] = []
-        start = 0
-        for chunk in chunks:
-            own = chunk.cut_out(at for at in range(len(chunk.records)) if start + at in positions)
-            chunk.ledger.replace(chunk, [part for part, _ in own])
-            parts += own
-            start += len(chunk.records)
-        for part, alone in parts:
-            if alone and slow:
-                self._queue(part, slow=True)
-        for part, alone in reversed(parts):
-            if not (alone and slow):
-                part.suspect |= alone
-                self._queue(part, slow=False, first=True)
+    def _queue_again(self, chunks: list[Chunk]) -> None:
+        for chunk in reversed(chunks):
+            self._queue(chunk, slow=chunk.slow, first=True)
 
     async def _after_loss(self, chunks: list[Chunk], loss: WorkerLost, pool: WorkerPool, loads: int) -> None:
         chunk = chunks[0]
         count = sum(len(each.records) for each in chunks)
         if count > 1:
-            self._take_apart(chunks, set(range(count)), slow=False)
+            suspects = [part for part, _ in _take_apart(chunks, range(count))]
+            for suspect in suspects:
+                suspect.suspect = True
+            self._queue_again(suspects)
             return
         if chunk.strikes is None:
             chunk.strikes = 0
@@ -220,6 +214,18 @@ def _bounded(chunk: Chunk) -> Iterator[Chunk]:
         return
     for half in (slice(count // 2), slice(count // 2, count)):
         yield from _bounded(Chunk(chunk.ledger, chunk.records[half], chunk.sizes[half], chunk.arrived))
+
+
+def _take_apart(chunks: list[Chunk], positions: Container[int]) -> list[tuple[Chunk, bool]]:
+    """Cuts the records at these positions of a job out of its chunks, in their ledgers too."""
+    parts: list[tuple[Chunk, bool]] = []
+    start = 0
+    for chunk in chunks:
+        own = chunk.cut_out(at for at in range(len(chunk.records)) if start + at in positions)
+        chunk.ledger.replace(chunk, [part for part, _ in own])
+        parts += own
+        start += len(chunk.records)
+    return parts
 
 
 def _job(chunks: list[Chunk]) -> Job:
