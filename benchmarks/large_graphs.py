@@ -32,8 +32,9 @@ MEASURE = """
 import resource, subprocess, sys, time
 start = time.perf_counter()
 subprocess.run(sys.argv[1:], check=True)
-peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-print(time.perf_counter() - start, peak)
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+megabytes = used.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+print(time.perf_counter() - start, used.ru_utime + used.ru_stime, megabytes)
 """
 KINDS: dict[str, tuple[dict[str, Any], Callable[[np.ndarray], np.ndarray]]] = {
     "harmonic": ({}, lambda x: 1 / x),
@@ -56,31 +57,25 @@ def adjacency(graph: Graph) -> scipy.sparse.csr_array:
     return scipy.sparse.csr_array(arrays, shape=(graph.n_nodes, graph.n_nodes))
 
 
+def timed_histogram(graph: Graph, method: str, exact: np.ndarray, repeats: int) -> tuple[str, Timing, str]:
+    """The method used, its time, and the Kolmogorov-Smirnov distance to the exact counts."""
+    answers = []
+    (timing,) = side_by_side(lambda: answers.append(spectral_histogram(graph, method=method)), repeats=repeats)
+    counts = np.bincount(answers[0].bins, answers[0].counts, len(exact))[: len(exact)]
+    return answers[0].method, timing, f"{np.abs(np.cumsum(counts - exact)).max() / exact.sum():.4f}"
+
+
 def networks() -> Rows:
-    yield (
-        "network",
-        "nodes",
-        "edges",
-        "auto chose",
-        "seconds",
-        "KS distance",
-        "Chebyshev forced, seconds",
-        "KS distance",
-    )
+    yield "network", "nodes", "edges", "auto chose", "seconds", "KS", "Chebyshev forced, seconds", "KS"
     warm()
-    spectral_histogram("CC")
+    spectral_histogram(nx.path_graph(3))
     for path in sorted((DATA / "large").iterdir()):
-        matrix = adjacency(read_graphs(path).graphs[0])
-        graph, exact = as_graph(matrix), np.cumsum(exact_counts(matrix, 1e-3))
-        row: list[object] = [path.name, f"{graph.n_nodes:,}", f"{graph.n_edges:,}"]
-        for method, repeats in (("auto", 3), ("chebyshev", 0)):
-            kept: list[Any] = []
-            run = partial(spectral_histogram, graph, method=method)
-            (timing,) = side_by_side(lambda run=run, kept=kept: kept.append(run()), repeats=repeats or 1)
-            found = np.cumsum(np.bincount(kept[0].bins, kept[0].counts, len(exact)))[: len(exact)]
-            row += [kept[0].method, seconds(timing)] if repeats else [f"{timing.median:.2f}"]
-            row.append(f"{np.abs(found - exact).max() / exact[-1]:.4f}")
-        yield row
+        graph = read_graphs(path, weight="none").graphs[0]
+        exact = exact_counts(adjacency(graph), 1e-3)
+        chosen, auto, auto_distance = timed_histogram(graph, "auto", exact, 3)
+        _, forced, forced_distance = timed_histogram(graph, "chebyshev", exact, 1)
+        sizes = f"{graph.n_nodes:,}", f"{graph.n_edges:,}"
+        yield path.name, *sizes, chosen, seconds(auto), auto_distance, f"{forced.median:.2f}", forced_distance
 
 
 def power_law(n: int, seed: int = 0) -> np.ndarray:
@@ -100,7 +95,16 @@ def grid(n: int) -> np.ndarray:
 
 
 def million() -> Rows:
-    yield "graph", "nodes", "edges", "method", "`streamer classify`, seconds", "peak MB", "growth in time", "in memory"
+    yield (
+        "`streamer classify` of",
+        "nodes",
+        "edges",
+        "method",
+        "seconds",
+        "CPU seconds",
+        "peak MB",
+        "growth of the three",
+    )
     shapes = {"power law": power_law, "grid": grid}
     with tempfile.TemporaryDirectory() as folder:
         model, path = Path(folder, "shapes.model"), Path(folder, "graph.json")
@@ -127,14 +131,14 @@ def million() -> Rows:
         for make in shapes.values():  # compiles the kernels
             classify(make(20_000))
         _, idle = classify(grid(4))
-        yield "start-up, left out of growth", 4, 4, "exact", f"{idle[0]:.1f}", f"{idle[1] / 1e6:.0f}", "", ""
+        yield "start-up, left out of growth", 4, 4, "exact", *idle.round(1), ""
         for name, make in shapes.items():
             before = None
             for n in (100_000, 1_000_000):
                 result, usage = classify(make(n))
-                growth = ["", ""] if before is None else [f"{times:.1f}x" for times in (usage - idle) / (before - idle)]
+                growth = [] if before is None else [f"{times:.1f}x" for times in (usage - idle) / (before - idle)]
                 sizes = f"{result['nodes']:,}", f"{result['edges']:,}"
-                yield name, *sizes, result["method"], f"{usage[0]:.1f}", f"{usage[1] / 1e6:.0f}", *growth
+                yield name, *sizes, result["method"], *usage.round(1), ", ".join(growth)
                 before = usage
 
 

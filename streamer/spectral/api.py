@@ -9,7 +9,7 @@ from streamer.errors import StreamerError
 from streamer.formats.objects import as_graph
 from streamer.spectral.distances import overflow
 from streamer.spectral.family import MOST_DENSE_NODES, embedding
-from streamer.spectral.histograms import count_pairs
+from streamer.spectral.histograms import count_pairs, pairs_for_bins
 from streamer.spectral.kinds import Function, as_kind, positive
 from streamer.spectral.pairs import MOST_EXACT_NODES, SAMPLE, check_nodes, check_weights, pair_distances
 
@@ -20,7 +20,7 @@ class Histogram(NamedTuple):
     bins: np.ndarray
     counts: np.ndarray
     method: str
-    error: float  # the most by which a distance may be off
+    error: float  # Chebyshev's bound on any distance's error, or an allowance for rounding
 
 
 def spectral_distances(
@@ -65,7 +65,7 @@ def spectral_histogram(
     """
     chosen, single = as_kind(kind, power, time, coefficients, normalized), as_graph(graph).batch
     bin_width = positive("bin_width", bin_width)
-    pairs = pair_distances(single, chosen, method, sample=sample, bin_width=bin_width)
+    pairs = pairs_for_bins(single, chosen, bin_width, method, sample)
     bins, counts = count_pairs(pairs, len(single.node_labels), bin_width).copy()
     return Histogram(bins, counts, pairs.method, pairs.error)
 

@@ -120,6 +120,11 @@ class Laplacian:
         steps = [_Step((2 if k else 1) * scale, (2 if k else 1) * shift, -1.0, c) for k, c in enumerate(series[:-1])]
         return self._recur(series[-1], steps[::-1], add, blocks)[0]
 
+    def polynomial(self, coefficients: Sequence[float], add: Add, blocks: list[np.ndarray]) -> np.ndarray:
+        """Σ coefficients[k] A^(k + 1) B by Horner's rule, which is exact on whole numbers."""
+        steps = [_Step(1.0, 0.0, 0.0, factor) for factor in (*coefficients[-2::-1], 0.0)]
+        return self._recur(coefficients[-1], steps, add, blocks)[0]
+
     def solve(
         self,
         interval: Interval,

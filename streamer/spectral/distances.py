@@ -19,14 +19,18 @@ class PairDistances:
     nodes: np.ndarray
     distances: np.ndarray
     method: str
-    error: float  # the most by which a distance may be off
+    error: float  # Chebyshev's bound on any distance's error, or an allowance for rounding
+    share: float = 0.0  # if not 0, each distance is also within this share of its own value
 
 
-def finished(nodes: np.ndarray, distances: np.ndarray, method: str, tolerance: float = ROUNDING) -> PairDistances:
+def finished(
+    nodes: np.ndarray, distances: np.ndarray, method: str, tolerance: float = ROUNDING, relative: bool = False
+) -> PairDistances:
+    """`tolerance` is a share of the largest distance or, if `relative`, of each."""
     largest = distances.max()
     if not np.isfinite(largest):
         raise overflow()
-    return PairDistances(nodes, distances, method, tolerance * largest)
+    return PairDistances(nodes, distances, method, tolerance * largest, tolerance * relative)
 
 
 def overflow() -> Refusal:
@@ -35,8 +39,8 @@ def overflow() -> Refusal:
 
 def too_much_work(method: str) -> Refusal:
     causes = {
-        "auto": "its factor fills in, and a Chebyshev series would converge too slowly for these bins",
-        "sampled": "its factor fills in; use method 'auto' or 'chebyshev'",
+        "auto": "no exact method fits, and a Chebyshev series would converge too slowly for these bins",
+        "sampled": "exact distances among a sample do not fit; use method 'auto' or 'chebyshev'",
         "chebyshev": "a Chebyshev series would converge too slowly; use method 'auto'",
     }
     return Refusal("too_large", f"the graph's spectral distances would take too much time or memory: {causes[method]}")

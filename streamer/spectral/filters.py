@@ -33,6 +33,7 @@ class _Plan(NamedTuple):
     tolerance: float
     make_filter: Callable[[], Filter]
     step: int = 1
+    least_error: float = 0.0
 
 
 def filtered_pairs(
@@ -42,8 +43,8 @@ def filtered_pairs(
     planner = _Planner(network, nodes, kind, forced=method == "chebyshev")
     seconds = min(seconds, MOST_SECONDS)
     if method == "chebyshev" or kind.coefficients:
-        plan = planner.series(seconds)
-        return plan and planner.run(plan if method == "chebyshev" else plan._replace(method="sampled"))
+        plan = planner.series(seconds) if method == "chebyshev" else planner.polynomial(seconds)
+        return plan and planner.run(plan)
 
     def attempt(limit: float) -> PairDistances | None:
         if method == "auto" and (plan := planner.series(limit)):
@@ -72,15 +73,29 @@ class _Planner:
     def run(self, plan: _Plan) -> PairDistances:
         nodes, apply = self.nodes[:: plan.step], plan.make_filter()
         roots, gram = np.sqrt(self.laplacian.metric[nodes]), np.empty((len(nodes), len(nodes)))
+        # A polynomial is 0 on the null space already.
+        project: Filter = np.asarray if self.kind.coefficients else self.laplacian.project
         for start in range(0, len(nodes), DOUBLES):
             part = slice(start, start + DOUBLES)
             columns, count = np.zeros((self.network.n_nodes, DOUBLES)), len(nodes[part])
             columns[nodes[part], np.arange(count)] = 1 / roots[part]
-            gram[part] = self.laplacian.project(apply(self.laplacian.project(columns)))[nodes, :count].T * roots
+            gram[part] = project(apply(project(columns)))[nodes, :count].T * roots
         to_distances(gram)
         answer = finished(nodes, gram, plan.method, plan.tolerance)
-        # Heat's series is held to a share of f(0) = 1, however small the distances are.
-        return replace(answer, error=plan.tolerance) if self.kind.time else answer
+        return replace(answer, error=max(answer.error, plan.least_error))
+
+    def polynomial(self, seconds: float) -> _Plan | None:
+        laplacian, coefficients = self.laplacian, self.kind.coefficients
+
+        def make() -> Filter:
+            blocks = laplacian.blocks(2, np.float64)
+            return lambda columns: laplacian.polynomial(coefficients, partial(_add, columns), blocks)
+
+        work = self._seconds(len(coefficients))
+        return _Plan(work, "sampled", ROUNDING, make) if work <= seconds else None
+
+    def _seconds(self, steps: int) -> float:
+        return steps * (2 * self.laplacian.step_seconds() + 1e-5) * len(self.nodes) / DOUBLES
 
     def series(self, seconds: float) -> _Plan | None:
         kind, laplacian = self.kind, self.scaled
@@ -90,15 +105,17 @@ class _Planner:
             if kind.solves:
                 order = inverse_order(interval, tolerance, np.float64)
                 make = partial(self._series_solver, interval, order)
-                tolerance *= 10 * kind.solves
+                tolerance, least_error = 10 * kind.solves * tolerance, 0.0
             else:
                 series = _truncated(kind, interval, tolerance / 100)
                 order = len(series) or MOST_ORDER**2
                 make = partial(self._series_filter, series, interval)
-                tolerance = ROUNDING if kind.coefficients else 10 * tolerance
-            work = (order + 10) * (kind.solves or 1) * (2 * laplacian.step_seconds() + 1e-5) * len(self.nodes) / DOUBLES
+                # A series is held to a share of f's largest value, however small the distances are.
+                tolerance = ROUNDING if kind.coefficients else tolerance / 10
+                least_error = tolerance * kind(np.array(interval)).max()
+            work = self._seconds((order + 10) * (kind.solves or 1))
             step = thinning(work, len(self.nodes), self.forced) if len(self.nodes) < self.network.n_nodes else 1
-            return _Plan(work / step, "chebyshev", tolerance, make, step)
+            return _Plan(work / step, "chebyshev", tolerance, make, step, least_error)
 
         def affordable(interval: Interval) -> bool:
             trial = plan(interval)

@@ -31,7 +31,7 @@ def harmonic_pairs(
             raise too_much_work(method)
         return solver.run(interval)
     if network.n_nodes <= max(SMALL_NODES, 2 * len(kept)):
-        return finished(nodes, network.exact_distances(kept), "sampled")
+        return finished(nodes, network.exact_distances(kept), "sampled", relative=True)
 
     # The factor's cost is known only after ordering, so a series that costs little more than that goes ahead.
     last_stage = 7e-11 * len(kept) ** 3
@@ -43,7 +43,9 @@ def harmonic_pairs(
         return answer
     if elimination is None or seconds > MOST_SECONDS:
         raise too_much_work(method)
-    return finished(nodes, reduce_to(network, kept, elimination).exact_distances(np.arange(len(kept))), "sampled")
+    return finished(
+        nodes, reduce_to(network, kept, elimination).exact_distances(np.arange(len(kept))), "sampled", relative=True
+    )
 
 
 @dataclass
@@ -69,7 +71,8 @@ class _Solver:
     @cached_property
     def aim(self) -> float:
         """The tolerance. `run` checks the guess that no distance is over 4 / (the least degree)."""
-        return min(self.tolerance, self.bin_width * self.laplacian.metric[self.kept].min() / 8)
+        degrees = self.laplacian.degrees[self.kept]
+        return min(self.tolerance, self.bin_width * degrees[degrees > 0].min(initial=inf) / 8)
 
     def plan(self, seconds: float) -> Interval | None:
         def affordable(interval: Interval) -> bool:
@@ -91,7 +94,11 @@ class _Solver:
         while True:
             tolerance = max(self.aim, attainable(interval))
             answer = finished(
-                self.nodes[chosen], self._distances(self.kept[chosen], interval, tolerance), "chebyshev", tolerance
+                self.nodes[chosen],
+                self._distances(self.kept[chosen], interval, tolerance),
+                "chebyshev",
+                tolerance,
+                relative=True,
             )
             if answer.error <= self.bin_width / 2 or (self.forced and tolerance > self.aim):
                 return answer

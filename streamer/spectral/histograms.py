@@ -65,7 +65,7 @@ def histograms(
             continue
         if graph not in refusals:
             try:
-                pairs = pair_distances(batch.span(graph, graph + 1), kind, method, sample=sample, bin_width=bin_width)
+                pairs = pairs_for_bins(batch.span(graph, graph + 1), kind, bin_width, method, sample)
                 parts.append(count_pairs(pairs, int(nodes[graph]), bin_width))
                 lengths[graph], methods[graph] = parts[-1].shape[1], METHODS.index(pairs.method)
             except Refusal as refusal:
@@ -73,6 +73,11 @@ def histograms(
         graph += 1
     bins, counts = np.concatenate(parts, axis=1)
     return Histograms(offsets(lengths), bins, counts, methods, refusals)
+
+
+def pairs_for_bins(single: Batch, kind: Kind, bin_width: float, method: str, sample: int) -> PairDistances:
+    """However wide the bins, distances must be close: one bin can hold most pairs, with many near its edge."""
+    return pair_distances(single, kind, method, sample=sample, resolution=2e-3, bin_width=bin_width)
 
 
 def count_pairs(pairs: PairDistances, n: int, bin_width: float) -> np.ndarray:
@@ -98,7 +103,9 @@ def pair_bins(pairs: PairDistances, bin_width: float) -> tuple[np.ndarray, int]:
     """The bin of each pair of `pairs.nodes`, in the order of np.tril_indices(k, -1); and the highest."""
     k = len(pairs.nodes)
     keys = np.empty(k * (k - 1) // 2, np.int64)
-    highest = _find_bins(pairs.distances.reshape(-1), k, k, float(bin_width), float(pairs.error), keys)
+    highest = _find_bins(
+        pairs.distances.reshape(-1), k, k, float(bin_width), float(pairs.error), float(pairs.share), keys
+    )
     if highest >= MOST_BINS:
         raise Refusal(
             "too_large",
@@ -118,16 +125,19 @@ def _table() -> _Table:
 
 
 @kernel(_nrt=False)
-def _find_bins(triangle: np.ndarray, stride: int, n: int, width: float, error: float, keys: np.ndarray) -> int:
+def _find_bins(
+    triangle: np.ndarray, stride: int, n: int, width: float, error: float, share: float, keys: np.ndarray
+) -> int:
     """The bin of each pair j < i. Returns the highest.
 
     Distances such as 1 and ½ lie exactly on an edge, where rounding would pick the bin. So one that is short of an
     edge by no more than its error counts as on it.
     """
-    guard, at, highest = min(max(1e-6, error / width), 0.5), 0, 0
+    guard, at, highest = max(1e-6, 0.0 if share else error / width), 0, 0
     for i in range(n):
         for j in range(i):
-            key = int(min(triangle[u(i * stride + j)] / width + guard, MOST_BINS))
+            place = triangle[u(i * stride + j)] / width
+            key = int(min(place + min(max(guard, share * place), 0.5), MOST_BINS))
             keys[u(at + j)] = key
             highest = max(highest, key)
         at += i
@@ -178,7 +188,7 @@ def _count_small(
         pairs = n * (n - 1) // 2
         if not small[graph] or end + pairs >= out.shape[1]:
             return graph, end
-        highest = _find_bins(scratch.distances, ordered_distances(batch, graph, scratch), n, width, 0.0, keys)
+        highest = _find_bins(scratch.distances, ordered_distances(batch, graph, scratch), n, width, 0.0, 0.0, keys)
         if highest >= _TABLE_BINS:
             return graph, end
         lengths[graph] = _count(keys[:pairs], highest, n, table, out, end) - end

@@ -97,7 +97,7 @@ def _exact_pairs(single: Batch, kind: Kind) -> PairDistances:
         with np.errstate(over="ignore", invalid="ignore"):
             distances = dense_gram(single, kind)
         to_distances(distances)
-    return finished(np.arange(n), distances, "exact")
+    return finished(np.arange(n), distances, "exact", relative=kind.is_resistance)
 
 
 def warm() -> None:

@@ -11,6 +11,7 @@ from streamer import Refusal, spectral_distances, spectral_histogram
 from streamer.formats.objects import as_graph
 from streamer.spectral import fronts
 from streamer.spectral.chebyshev import Laplacian
+from streamer.spectral.kinds import as_kind
 from streamer.spectral.network import Network
 from streamer.spectral.pairs import pair_distances
 from streamer.spectral.peeling import peel
@@ -71,6 +72,22 @@ def test_chebyshev_is_held_within_half_a_bin_or_left_out(social):
     assert spectral_histogram(social, bin_width=1e-13, sample=64).method == "sampled"
 
 
+@pytest.mark.parametrize("bin_width", [0.02, 0.1, 0.25])
+def test_chebyshev_moves_little_between_wide_bins(bin_width):
+    graph = nx.barabasi_albert_graph(600, 5, seed=0)
+    graph.add_edge(0, 600, weight=0.01)  # one far node must not loosen the others
+    found = spectral_histogram(graph, bin_width=bin_width, method="chebyshev")
+    assert naive.kolmogorov_smirnov(found, spectral_histogram(graph, bin_width=bin_width)) < 0.002
+
+
+def test_sampled_polynomial_distances_are_exact_beside_a_hub():
+    n = 3000
+    pairs = pair_distances(as_graph(nx.star_graph(n)).batch, as_kind("polynomial", power=4), sample=50)
+    leaves = pairs.nodes > 0
+    assert pairs.method == "sampled"
+    assert set(pairs.distances[np.ix_(leaves, leaves)].ravel()) == {0, 2}
+
+
 def test_a_wrong_spectrum_is_caught_by_the_residual(social, monkeypatch):
     monkeypatch.setattr(Laplacian, "spectrum", lambda self, affordable: (0.9, 1.7))
     with pytest.raises(Refusal, match="residual") as refusal:
@@ -81,7 +98,7 @@ def test_a_wrong_spectrum_is_caught_by_the_residual(social, monkeypatch):
 
 def test_a_factor_past_the_limit_is_refused(social, monkeypatch):
     monkeypatch.setattr(fronts, "MOST_WAITING", 1000)
-    with pytest.raises(Refusal, match="factor fills in"):
+    with pytest.raises(Refusal, match="among a sample do not fit"):
         pair_distances(social.batch, method="sampled", sample=64)
 
 
