@@ -8,6 +8,8 @@ from streamer.errors import Refusal
 
 # A graph whose quickest method is estimated to take longer is refused.
 MOST_SECONDS = 600.0
+# Past this estimate, a smaller sample is worth its larger error.
+_PATIENCE = 40.0
 # The error of an exact distance, as a share of the graph's largest.
 ROUNDING = 1e-13
 
@@ -46,13 +48,13 @@ def too_much_work(method: str) -> Refusal:
     return Refusal("too_large", f"the graph's spectral distances would take too much time or memory: {causes[method]}")
 
 
-def thinning(seconds: float, sample: int, forced: bool) -> int:
+def thinning(seconds: float, sample: int, forced: bool, condition: float = np.inf) -> int:
     """Chebyshev's work grows with its columns, so where that tells it takes every 2nd or 4th node of a sample.
 
-    Unless it is forced, it runs on well-connected graphs, where a small sample is most faithful.
+    The shorter the spectrum, the more a node's own neighbourhood decides its distances, and the fewer nodes suffice.
     """
     step = 1
-    for patience, least in ((15.0 if forced else 0.5, 512), (12.0, 256)):
+    for patience, least in ((_PATIENCE if forced else 0.5, 512), (3.0 if condition < 20 else _PATIENCE, 256)):
         while seconds / step > patience and sample // (2 * step) >= least:
             step *= 2
     return step

@@ -71,7 +71,7 @@ class _Planner:
         self.scaled = Laplacian(network, True) if kind.solves and not kind.normalized else self.laplacian
 
     def run(self, plan: _Plan) -> PairDistances:
-        nodes, apply = self.nodes[:: plan.step], plan.make_filter()
+        nodes, apply = self.nodes[plan.step // 2 :: plan.step], plan.make_filter()
         roots, gram = np.sqrt(self.laplacian.metric[nodes]), np.empty((len(nodes), len(nodes)))
         # A polynomial is 0 on the null space already.
         project: Filter = np.asarray if self.kind.coefficients else self.laplacian.project

@@ -24,6 +24,8 @@ def harmonic_pairs(
     """Chebyshev's error stays within `tolerance` of each distance and within half of `bin_width`."""
     sampled = len(nodes) < network.n_nodes
     network, kept = peel(network, nodes)
+    if 2 * SMALL_NODES < network.n_nodes < 100_000:  # a larger one waits on memory, whatever its order
+        network, kept = network.by_degree(kept)
     solver = _Solver(network, nodes, kept, tolerance, bin_width or inf, sampled, forced=method == "chebyshev")
     if method == "chebyshev":
         interval = solver.plan(MOST_SECONDS)
@@ -90,7 +92,8 @@ class _Solver:
         return None
 
     def run(self, interval: Interval) -> PairDistances:
-        chosen = slice(None, None, self._work(interval)[1])
+        step = self._work(interval)[1]
+        chosen = slice(step // 2, None, step)
         while True:
             tolerance = max(self.aim, attainable(interval))
             answer = finished(
@@ -119,7 +122,8 @@ class _Solver:
         dtype = self._precision(interval, tolerance)
         width, steps = STRIP_BYTES // np.dtype(dtype).itemsize, inverse_order(interval, tolerance, dtype)
         seconds = max(steps - 3, 1) * (len(self.kept) / width + 1) * (self.laplacian.step_seconds() + 1e-5)
-        return seconds, thinning(seconds, len(self.kept), self.forced) if self.may_thin else 1
+        step = thinning(seconds, len(self.kept), self.forced, interval[1] / interval[0])
+        return seconds, step if self.may_thin else 1
 
     def _distances(self, kept: np.ndarray, interval: Interval, tolerance: float) -> np.ndarray:
         if self._precision(interval, tolerance) is np.float32:

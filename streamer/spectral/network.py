@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from numpy import uint64 as u
 
-from streamer.graph import Batch
+from streamer.graph import Batch, gather_ranges
 from streamer.jit import kernel
 from streamer.spectral.exact import copy_square, network_distances, scratch_for
 
@@ -44,6 +44,13 @@ class Network(NamedTuple):
 
     def degrees(self) -> np.ndarray:
         return self.adjacency() @ np.ones(self.n_nodes)
+
+    def by_degree(self, nodes: np.ndarray) -> tuple["Network", np.ndarray]:
+        """Renumbered, with the new numbers of `nodes`. Rows of like length make loops over them predictable."""
+        order = np.argsort(np.diff(self.indptr), kind="stable")
+        numbers, (indptr, entries) = np.argsort(order).astype(np.int32), gather_ranges(self.indptr, order)
+        rows = indptr, numbers[self.indices[entries]], self.weights[entries]
+        return Network(*rows, self.masses[order], self.energies[order]), numbers[nodes].astype(np.int64)
 
     def components(self) -> np.ndarray:
         return search(self.indptr, self.indices)[0]

@@ -12,7 +12,8 @@ GRADES = 16
 def spread_sample(network: Network, labels: np.ndarray, size: int) -> np.ndarray:
     """One node from each of `size` equal runs of the nodes, ordered by label, then grip, then place in the graph.
 
-    Grip decides distances in a social network, and place in a mesh. Every second node of the sample is a sample too.
+    Grip decides distances in a social network, and place in a mesh. The sample comes in order of label and grip, so
+    that every second node is a sample too.
     """
     n = network.n_nodes
     size = min(size, n)
@@ -24,7 +25,8 @@ def spread_sample(network: Network, labels: np.ndarray, size: int) -> np.ndarray
     # A fixed step could fall in with the period of a lattice. Steps of the golden ratio fall in with none.
     within = np.arange(1, size + 1) * 0.6180339887498949 % 1
     bounds = np.arange(size + 1) * n // size
-    return order[bounds[:-1] + (within * np.diff(bounds)).astype(np.int64)]
+    nodes = order[bounds[:-1] + (within * np.diff(bounds)).astype(np.int64)]
+    return nodes[np.lexsort((grips[nodes], labels[nodes]))]
 
 
 @kernel
