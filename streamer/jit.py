@@ -51,6 +51,7 @@ def _source_digest(module_name: str) -> str:
     module = sys.modules[module_name]
     callees = {value.py_func.__module__ for value in vars(module).values() if numba.extending.is_jitted(value)}
     digest = hashlib.sha256(Path(module.__file__ or "").read_bytes())
+    digest.update(Path(__file__).with_name("simd.py").read_bytes())
     for callee in sorted(callees - {module_name}):
         digest.update(_source_digest(callee).encode())
     return digest.hexdigest()[:16]

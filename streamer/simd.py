@@ -72,17 +72,22 @@ def store(_: Any, array: Any, start: Any, vector: Any) -> Any:
     return (types.void(array, types.int64, vector), generate) if vector.dtype == array.dtype else None
 
 
-@intrinsic
-def prefetch_strip(_: Any, array: Any, start: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        first = _address(context, builder, array, args[0], args[1], cgutils.int8_t)
-        function_type = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
-        prefetch = cgutils.get_or_insert_function(builder.module, function_type, "llvm.prefetch.p0")
-        for offset in range(0, STRIP_BYTES, 64):
-            read_keep_data = map(cgutils.int32_t, (0, 3, 1))
-            builder.call(prefetch, [builder.gep(first, [cgutils.int32_t(offset)]), *read_keep_data])
+def _prefetcher(n_bytes: int) -> Any:
+    def prefetch(_: Any, array: Any, start: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+            first = _address(context, builder, array, args[0], args[1], cgutils.int8_t)
+            function_type = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+            function = cgutils.get_or_insert_function(builder.module, function_type, "llvm.prefetch.p0")
+            for offset in range(0, n_bytes, 64):
+                read_keep_data = map(cgutils.int32_t, (0, 3, 1))
+                builder.call(function, [builder.gep(first, [cgutils.int32_t(offset)]), *read_keep_data])
 
-    return types.void(array, types.int64), generate
+        return types.void(array, types.int64), generate
+
+    return intrinsic(prefetch)
+
+
+prefetch, prefetch_strip = _prefetcher(1), _prefetcher(STRIP_BYTES)
 
 
 @intrinsic
@@ -152,3 +157,5 @@ minimum = _lanewise(
     lambda b, x, y: b.select(b.icmp_unsigned("<", x, y), x, y),
 )
 less, equal = _comparison("<"), _comparison("==")
+bit_and, bit_or, bit_xor = (_lanewise(emit, emit) for emit in (ir.IRBuilder.and_, ir.IRBuilder.or_, ir.IRBuilder.xor))
+shift_left, shift_right = (_lanewise(emit, emit) for emit in (ir.IRBuilder.shl, ir.IRBuilder.lshr))

@@ -63,5 +63,5 @@ def _find(path: str, wanted: str | None, options: ReadOptions) -> tuple[object, 
                 if position in records.refusals:
                     raise StreamerError(f"{path}:{line}: {records.refusals[position]}")
                 place = position - sum(earlier < position for earlier in records.refusals)
-                return name, Graph(records.batch.span(place, place + 1), records.structures[position])
+                return name, Graph(records.batch.span(place, place + 1))
     raise StreamerError(f"{path} has no record with the id {wanted!r}")

@@ -29,8 +29,8 @@ _MOST_BIHARMONIC_TERMS = 1024
 
 
 def _damped(counts: np.ndarray) -> np.ndarray:
-    """A fourth root, so that the many common pairs do not drown the few rare ones: 1, 2, 3, 100 become 2, 3, 4, 22."""
-    return np.minimum(10 * (np.sqrt(np.sqrt(1 + counts)) - 1) + 0.5, 255)
+    """A fourth root, so that the many common pairs do not drown the few rare ones: 1, 2, 10, 100 become 1, 2, 6, 17."""
+    return np.minimum(8 * (np.sqrt(np.sqrt(1 + counts)) - 1) + 0.2, 255)
 
 
 _TABLED_COUNTS = 1024
@@ -152,7 +152,7 @@ def count_graph(
                 written += _tally(listed, 1.0, work, keys[written:], values[written:])
         else:
             for reference in range(len(similarities)):
-                keys[written], values[written] = _salt(reference + 1), np.uint8(similarities[reference] * 64 + 0.5)
+                keys[written], values[written] = _salt(reference + 1), np.uint8(similarities[reference] * 32 + 0.5)
                 written += values[written] > 0
         for feature in range(u(start), u(written)):
             keys[feature] = keys[feature] & -MOST_BLOCKS | block

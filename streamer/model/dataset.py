@@ -22,7 +22,6 @@ class Dataset:
     classes: np.ndarray  # positions in `names`
     names: list[str]
     ids: list[str | int]
-    structures: list[str | None]
     records: np.ndarray  # each graph's place among all the records read, from 0
     n_records: int
     sources: list[str]
@@ -39,7 +38,6 @@ class Dataset:
             classes,
             [self.names[option] for option in present],
             [self.ids[position] for position in positions],
-            [self.structures[position] for position in positions],
             self.records[positions],
             self.n_records,
             self.sources,
@@ -51,7 +49,7 @@ def read_dataset(
     paths: Sequence[str], options: ReadOptions, report: Callable[[str], object], needs_labels: bool = True
 ) -> Dataset:
     """Reports each refused record by file and line, and counts those with no label. A graph with no id gets its line."""
-    batches, labels, ids, structures, places = [], [], [], [], []
+    batches, labels, ids, places = [], [], [], []
     n_records = unlabelled = refused = 0
     for path in paths:
         prefix = f"{Path(path).name}:" if len(paths) > 1 else ""
@@ -69,7 +67,6 @@ def read_dataset(
                 own, line = records.ids[position], records.lines[position]
                 ids.append(own if own is not None else f"{prefix}{line}" if prefix else line)
                 labels.append(records.labels[position] or "")
-                structures.append(records.structures[position])
                 places.append(n_records + position)
             n_records, refused = n_records + len(records), refused + len(records.refusals)
             unlabelled += len(sound) - len(used)
@@ -80,7 +77,7 @@ def read_dataset(
     names = sorted(set(labels))
     numbers = {name: number for number, name in enumerate(names)}
     classes, sources = np.array([numbers[label] for label in labels]), [Path(path).resolve().name for path in paths]
-    return Dataset(concatenate(batches), classes, names, ids, structures, np.array(places), n_records, sources)
+    return Dataset(concatenate(batches), classes, names, ids, np.array(places), n_records, sources)
 
 
 def check_classes(data: Dataset) -> None:

@@ -46,8 +46,7 @@ class GraphClassifier(ClassifierMixin, BaseEstimator):
     def fit(self, X: Any, y: Any, ids: Any = None) -> Self:
         """`ids` name the graphs in a result's `nearest`; without them, positions do."""
         recipe = Recipe(self.preset, self.weights, self.keep_fragments, self.optimize)
-        graphs = X if isinstance(X, str) or not np.iterable(X) or hasattr(X, "adj") else list(X)
-        batch, labels = as_batch(graphs, self._read_options()), np.array(list(y))
+        batch, labels = as_batch(X, self._read_options()), np.array(list(y))
         if labels.shape != (batch.n_graphs,) or not batch.n_graphs:
             raise StreamerError(
                 f"each graph needs one label: there are {batch.n_graphs} graphs and {labels.size} labels"
@@ -65,7 +64,6 @@ class GraphClassifier(ClassifierMixin, BaseEstimator):
                 place if own is None else own if isinstance(own, int) else str(own)
                 for place, own in zip(range(len(labels)), given, strict=True)
             ],
-            [graph if isinstance(graph, str) else getattr(graph, "structure", None) for graph in graphs],
             np.arange(len(labels)),
             len(labels),
             [],

@@ -32,7 +32,7 @@ def explain(model: Model, graph: Graph) -> Explanation:
     for refusal in predictions.refusals.values():
         raise refusal
     label, nearest = int(predictions.classes[0]), int(predictions.nearest[0, 0])
-    reference = Graph(model.reference_graphs.span(nearest, nearest + 1), settings.reference_structures[nearest])
+    reference = Graph(model.reference_graphs.span(nearest, nearest + 1))
     (ours, our_nodes), (theirs, their_nodes) = _prepared(model, graph), _prepared(model, reference)
 
     weighed = choose_roots(ours.indptr, ours.indices, MOST_WEIGHED_NODES)

@@ -12,9 +12,10 @@ from streamer.jit import kernel
 from streamer.model.blocks import Block, Scope
 from streamer.model.counting import Distances, Workspace, count_graph, make_workspace, most_features
 from streamer.model.rows import Rows
-from streamer.spectral.exact import SMALL_NODES, Scratch, make_scratch, ordered_distances
+from streamer.spectral.exact import SMALL_NODES, Scratch, ordered_distances, scratch_for
+from streamer.spectral.kinds import HARMONIC
 from streamer.spectral.methods import METHODS
-from streamer.spectral.pairs import PairDistances, pair_distances
+from streamer.spectral.pairs import SAMPLE, PairDistances, pair_distances, takes_all_pairs
 
 _RESOLUTION = 0.02  # the relative width of the finest bins
 _per_thread = threading.local()
@@ -33,17 +34,15 @@ def block_table(blocks: Sequence[Block]) -> np.ndarray:
 
 
 def count_histograms(batch: Batch, similarities: np.ndarray, blocks: np.ndarray, method: str = "auto") -> Described:
-    """Small graphs are done in one jitted loop, which stops for a large graph and when the output is full."""
-    if not hasattr(_per_thread, "memory"):
-        _per_thread.memory = make_scratch(SMALL_NODES), make_workspace(SMALL_NODES, SMALL_NODES**2, SMALL_NODES)
+    """One jitted loop does the graphs whose pairs are all counted. It stops at a large one, and when it is full."""
     n_graphs, most_nodes = len(batch.flags), SMALL_NODES if method == "auto" else 0
     pointers, methods, refusals = np.zeros(n_graphs + 1, np.int64), np.zeros(n_graphs, np.uint8), {}
     room = 8 * len(batch.node_labels) + 8192
     keys, values = np.empty(room, np.int64), np.empty(room, np.uint8)
-    graph = 0
+    graph, admitted, memory = 0, -1, _memory(SMALL_NODES)
     while True:
-        graph, room = _count_small(
-            batch, graph, most_nodes, similarities, blocks, *_per_thread.memory, pointers, keys, values
+        graph, room = _count_whole(
+            batch, graph, most_nodes, admitted, similarities, blocks, *memory, pointers, keys, values
         )
         if graph == n_graphs:
             return Described(Rows(pointers, keys[: pointers[-1]], values[: pointers[-1]]), methods, refusals)
@@ -52,6 +51,9 @@ def count_histograms(batch: Batch, similarities: np.ndarray, blocks: np.ndarray,
             keys, values = _with_room(keys, start, room), _with_room(values, start, room)
             continue
         single = batch.span(graph, graph + 1)
+        if method == "auto" and takes_all_pairs(single, HARMONIC, method, SAMPLE)[0]:
+            admitted, memory = graph, _memory(len(single.node_labels))
+            continue
         try:
             pairs = distances_of(single, method)
             methods[graph] = METHODS.index(pairs.method)
@@ -63,6 +65,14 @@ def count_histograms(batch: Batch, similarities: np.ndarray, blocks: np.ndarray,
             refusals[graph], end = refusal, start
         graph += 1
         pointers[graph] = end
+
+
+def _memory(n_nodes: int) -> tuple[Scratch, Workspace]:
+    """Kept from call to call: fresh pages cost more than the counting."""
+    if getattr(_per_thread, "n_nodes", 0) < n_nodes:
+        size = _per_thread.n_nodes = 1 << (n_nodes - 1).bit_length()
+        _per_thread.workspace = make_workspace(size, size**2, size)
+    return scratch_for(n_nodes), _per_thread.workspace
 
 
 def distances_of(single: Batch, method: str = "auto") -> PairDistances:
@@ -91,10 +101,11 @@ def _with_room(array: np.ndarray, used: int, room: int) -> np.ndarray:
 
 
 @kernel(_nrt=False)
-def _count_small(
+def _count_whole(
     batch: Batch,
     first: int,
     most_nodes: int,
+    admitted: int,
     similarities: np.ndarray,
     blocks: np.ndarray,
     scratch: Scratch,
@@ -103,13 +114,13 @@ def _count_small(
     keys: np.ndarray,
     values: np.ndarray,
 ) -> tuple[int, int]:
-    """Returns the first graph that is not done, and the room it needs, or 0 if it is large."""
+    """Returns the first graph that is not done, and the room it needs, or 0 if it is large and not `admitted`."""
     needs_distances = False
     for block in range(len(blocks)):
         needs_distances |= blocks[block, 0] < Scope.NODES
     for graph in range(first, len(batch.flags)):
         n, start = batch.node_ptr[graph + 1] - batch.node_ptr[graph], pointers[graph]
-        if n > most_nodes:
+        if n > most_nodes and graph != admitted:
             return graph, 0
         room = most_features(blocks, n, n, similarities.shape[1])
         if start + room > len(keys):

@@ -47,7 +47,6 @@ class Settings(msgspec.Struct):
     most_strangeness: float  # and its shape is this close to a training graph's
     reference_ids: list[str | int]
     reference_classes: list[int]
-    reference_structures: list[str | None]
     card: Card
 
 

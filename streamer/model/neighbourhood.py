@@ -13,7 +13,7 @@ from streamer.simd import LANES
 
 # Stored references were made with these: changing one needs a new model format.
 LAYERS = 4
-ROOTS = 32
+ROOTS = 24
 SHAPE_MEASURES = 4 + LAYERS
 N_NEAREST = 3
 

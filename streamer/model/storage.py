@@ -145,7 +145,7 @@ def _model_of(settings: Settings, arrays: Mapping[str, np.ndarray], version: str
         and set(settings.reference_classes) <= set(range(n_classes)),
         "its classes do not fit its coefficients",
     )
-    described = (settings.reference_ids, settings.reference_classes, settings.reference_structures, graphs.flags)
+    described = (settings.reference_ids, settings.reference_classes, graphs.flags)
     _require(
         {len(part) for part in described} == {references.n_graphs} == {len(graphs.node_ptr) - 1}
         and _are_pointers(graphs.node_ptr, len(graphs.node_labels))

@@ -1,7 +1,8 @@
 """A weighted sum of Tanimoto kernels, one a block, between graphs and an indexed set of others.
 
-k(x, y) = (1 + Σ min(x, y)) / (1 + Σ max(x, y)), which is positive definite. Features that many of the indexed graphs
-share are rows of a byte matrix, compared in SIMD; the rest are lists in an inverted index.
+k(x, y) = (1 + Σ min(x, y)) / (1 + Σ max(x, y)), which is positive definite. min(x, y) is the number of levels
+1, 2, ... x that y reaches. A level that many of the indexed graphs reach is a row of bits, and rows are added in SIMD;
+what a few graphs have beyond those levels is a list in an inverted index.
 """
 
 from typing import NamedTuple
@@ -9,29 +10,30 @@ from typing import NamedTuple
 import numpy as np
 from numpy import uint64 as u
 
-from streamer import simd
 from streamer.jit import kernel
+from streamer.model.bit_rows import COLUMNS_A_VECTOR, ROWS_AT_ONCE, add_rows, set_bit
 from streamer.model.blocks import MOST_BLOCKS
 from streamer.model.rows import Rows
-from streamer.simd import LANES
+from streamer.simd import prefetch
 
-_LANES_A_POSTING = 48  # a byte row costs as much as a list this many times shorter
-_ROWS_AT_ONCE = 4
-_MOST_SHARED = 2**16 - 1 - 255 * _ROWS_AT_ONCE  # sums are 16 bits wide, and are emptied before they can overflow
+_COLUMNS_A_POSTING = 256  # a row of bits costs as much as a list this many times shorter
+_LEVELS_UNCHECKED = 4  # rows are listed this many at a time, as most features need no more and a branch costs more
 
 
 class Index(NamedTuple):
-    slots: np.ndarray  # int64, a hash table of (key, place); place is 0 if empty, -row, or start << 24 | length
-    matrix: np.ndarray  # uint8, common features x graphs; row 0 is blank
-    postings: np.ndarray  # uint32: graph << 8 | value
+    slots: np.ndarray  # int64, a hash table of (key, first posting << 32 | first row << 8 | levels), 0 where empty
+    matrix: np.ndarray  # uint8, the rows of bits; row 0 is blank
+    postings: np.ndarray  # uint32: graph << 8 | value beyond the levels; 0 ends a list
     totals: np.ndarray  # float32, blocks x graphs
     weights: np.ndarray  # float32, a block
 
 
 def build_index(rows: Rows, weights: np.ndarray) -> Index:
-    width = -(-rows.n_graphs // LANES) * LANES
+    width = -(-rows.n_graphs // COLUMNS_A_VECTOR) * COLUMNS_A_VECTOR
     totals = np.zeros((len(weights), width), np.float32)
-    return Index(*_invert(rows, totals), totals, np.asarray(weights, np.float32))
+    totals[:, rows.n_graphs :] = np.inf  # padding is like nothing
+    slots, holders = _group_by_key(rows, totals)
+    return Index(slots, *_split_levels(slots, holders, width), totals, np.asarray(weights, np.float32))
 
 
 def similarities(rows: Rows, index: Index, n_indexed: int) -> np.ndarray:
@@ -57,7 +59,8 @@ def _find(slots: np.ndarray, key: int) -> int:
 
 
 @kernel
-def _invert(rows: Rows, totals: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _group_by_key(rows: Rows, totals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Returns a table of (key, end << 32 | count), where holders[end - count : end] are graph << 8 | value."""
     slots, distinct = np.zeros((1024, 2), np.int64), 0
     for key in rows.keys:
         slot = _find(slots, key)
@@ -70,115 +73,103 @@ def _invert(rows: Rows, totals: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.
                 if old[place, 1]:
                     slot = _find(slots, old[place, 0])
                     slots[slot, 0], slots[slot, 1] = old[place, 0], old[place, 1]
-
-    width, n_rows, n_postings = totals.shape[1], 1, 0
+    start = 0
     for place in range(len(slots)):
-        holders = slots[place, 1]
-        if holders > 2 + width // _LANES_A_POSTING:
-            slots[place, 1] = -n_rows
-            n_rows += 1
-        elif holders:
-            slots[place, 1] = (n_postings + 1) << 24
-            n_postings += holders
-    matrix, postings = np.zeros((n_rows, width), np.uint8), np.empty(n_postings + 1, np.uint32)
+        count = slots[place, 1]
+        slots[place, 1] |= start << 32 if count else 0
+        start += count
+    holders = np.empty(start, np.uint32)
     for graph in range(len(rows.pointers) - 1):
         for feature in range(rows.pointers[graph], rows.pointers[graph + 1]):
             key, value = rows.keys[feature], rows.values[feature]
             slot = _find(slots, key)
-            place = slots[slot, 1]
             totals[key & (MOST_BLOCKS - 1), graph] += value
-            if place < 0:
-                matrix[-place, graph] = value
-            else:
-                postings[(place >> 24) + (place & 0xFFFFFF)] = graph << 8 | value
-                slots[slot, 1] += 1
-    for graph in range(len(rows.pointers) - 1, width):
-        for block in range(len(totals)):
-            totals[block, graph] = np.inf  # padding is like nothing
-    return slots, matrix, postings
+            holders[slots[slot, 1] >> 32] = graph << 8 | value
+            slots[slot, 1] += 1 << 32
+    return slots, holders
+
+
+@kernel
+def _split_levels(slots: np.ndarray, holders: np.ndarray, width: int) -> tuple[np.ndarray, np.ndarray]:
+    longest_list, n_rows, n_postings = 2 + width // _COLUMNS_A_POSTING, 1, 1
+    levels, tally = np.zeros(len(slots), np.uint8), np.zeros(256, np.int64)
+    for place in range(len(slots)):
+        end, count = slots[place, 1] >> 32, slots[place, 1] & 0xFFFFFFFF
+        if count > longest_list:
+            for holder in holders[end - count : end]:
+                tally[holder & 255] += 1
+            while count > longest_list and levels[place] < 255 and n_rows < 2**24 - 256:
+                levels[place] += 1
+                count -= tally[levels[place]]
+                n_rows += 1
+            tally[:] = 0
+        n_postings += count + (slots[place, 1] > 0)
+
+    matrix, postings = np.zeros((n_rows, width // 8), np.uint8), np.zeros(n_postings, np.uint32)
+    n_rows = n_postings = 1
+    for place in range(len(slots)):
+        end, count, top = slots[place, 1] >> 32, slots[place, 1] & 0xFFFFFFFF, np.int64(levels[place])
+        if not count:
+            continue
+        slots[place, 1] = n_postings << 32 | n_rows << 8 | top
+        for holder in holders[end - count : end]:
+            for level in range(min(holder & 255, top)):
+                set_bit(matrix, n_rows + level, holder >> 8)
+            if holder & 255 > top:
+                postings[n_postings] = holder - top
+                n_postings += 1
+        n_rows, n_postings = n_rows + top, n_postings + 1
+    return matrix, postings
 
 
 @kernel
 def _compare(rows: Rows, index: Index, kernels: np.ndarray, coefficients: np.ndarray, sums: np.ndarray) -> None:
     """Fills a row of `kernels` a graph; or, given coefficients, reuses its one row and fills `sums`."""
-    width, most = index.totals.shape[1], 0
+    shared = np.zeros(index.totals.shape[1], np.int32)
     for graph in range(len(rows.pointers) - 1):
-        most = max(most, rows.pointers[graph + 1] - rows.pointers[graph])
-    narrow, shared = np.zeros(width, np.uint16), np.zeros(width, np.float32)
-    found = np.empty((2, 2, most + _ROWS_AT_ONCE), np.int64)
-    for graph in range(len(rows.pointers) - 1):
-        row = kernels[0 if len(coefficients) else graph]
         own = slice(rows.pointers[graph], rows.pointers[graph + 1])
-        _kernel_row(rows.keys[own], rows.values[own], index, found, narrow, shared, row)
+        values, row = rows.values[own], kernels[0 if len(coefficients) else graph]
+        places = np.empty(len(values) + np.int64(values.sum()) + ROWS_AT_ONCE + _LEVELS_UNCHECKED, np.int64)
+        _kernel_row(rows.keys[own], values, index, places, shared, row)
         if len(coefficients):
             _summarise(row, coefficients, sums[graph])
 
 
 @kernel(_nrt=False)
 def _kernel_row(
-    keys: np.ndarray,
-    values: np.ndarray,
-    index: Index,
-    found: np.ndarray,
-    narrow: np.ndarray,
-    shared: np.ndarray,
-    row: np.ndarray,
+    keys: np.ndarray, values: np.ndarray, index: Index, places: np.ndarray, shared: np.ndarray, row: np.ndarray
 ) -> None:
-    common, rare = found[0], found[1]
+    slots, postings, listed = index.slots, index.postings, places[len(keys) :]
+    for key in keys:
+        prefetch(slots, 2 * np.int64(u(key >> 20) & u(len(slots) - 1)))
     for other in range(len(row)):
         row[other] = 0
     feature = 0
     for block in range(len(index.weights)):
-        total = np.float32(1)
-        while True:
-            n_common = n_rare = summed = 0
-            while feature < len(keys) and keys[u(feature)] & (MOST_BLOCKS - 1) == block and summed < _MOST_SHARED:
-                place, value = index.slots[_find(index.slots, keys[u(feature)]), 1], values[u(feature)]
-                common[0, u(n_common)], common[1, u(n_common)] = -place, value
-                rare[0, u(n_rare)], rare[1, u(n_rare)] = place, value
-                n_common, n_rare = n_common + (place < 0), n_rare + (place > 0)
-                feature, summed = feature + 1, summed + value
-            total += np.float32(summed)
-            _add_common(index.matrix, common, n_common, narrow)
-            for item in range(n_rare):
-                start, value = rare[0, item] >> 24, rare[1, item]
-                for at in range(u(start), u(start + (rare[0, item] & 0xFFFFFF))):
-                    posting = index.postings[at]
-                    narrow[u(posting >> 8)] += min(posting & 255, value)
-            if summed < _MOST_SHARED:
-                break
-            for other in range(len(row)):
-                shared[other] += np.float32(narrow[other])
-                narrow[other] = 0
+        total, n_rows, n_lists = 1, 0, 0
+        while feature < len(keys) and keys[u(feature)] & (MOST_BLOCKS - 1) == block:
+            place, value = slots[_find(slots, keys[u(feature)]), 1], np.int64(values[u(feature)])
+            levels, first_row = min(value, place & 255), place >> 8 & 0xFFFFFF
+            for level in range(_LEVELS_UNCHECKED):
+                listed[u(n_rows + level)] = first_row + level
+            if levels > _LEVELS_UNCHECKED:
+                for level in range(_LEVELS_UNCHECKED, levels):
+                    listed[u(n_rows + level)] = first_row + level
+            places[u(n_lists)] = place >> 32 << 8 | value - levels
+            prefetch(postings, place >> 32)
+            n_lists += (value > levels) & (place != 0)
+            feature, total, n_rows = feature + 1, total + value, n_rows + levels
+        add_rows(index.matrix, listed, n_rows, shared)
+        for place in places[:n_lists]:
+            at = u(place >> 8)
+            while postings[at]:
+                shared[u(postings[at] >> 8)] += min(postings[at] & 255, place & 255)
+                at += u(1)
         totals, weight = index.totals[block], index.weights[block]
         for other in range(len(row)):
-            both = shared[other] + np.float32(narrow[other])
-            row[other] += weight * (both + np.float32(1)) / (total + totals[other] - both)
-            shared[other], narrow[other] = 0, 0
-
-
-@kernel(_nrt=False)
-def _add_common(matrix: np.ndarray, common: np.ndarray, n_common: int, sums: np.ndarray) -> None:
-    width = len(sums)
-    for item in range(n_common, n_common + _ROWS_AT_ONCE):
-        common[0, item] = common[1, item] = 0
-    for item in range(0, n_common, _ROWS_AT_ONCE):
-        rows, values = common[0, item:], common[1, item:]
-        starts = (rows[0] * width, rows[1] * width, rows[2] * width, rows[3] * width)
-        a, b = simd.splat(matrix, values[0]), simd.splat(matrix, values[1])
-        c, d = simd.splat(matrix, values[2]), simd.splat(matrix, values[3])
-        fits_a_byte = values[0] + values[1] + values[2] + values[3] < 256
-        for at in range(0, width, LANES):
-            first = simd.minimum(simd.load(matrix, starts[0] + at), a)
-            second = simd.minimum(simd.load(matrix, starts[1] + at), b)
-            third = simd.minimum(simd.load(matrix, starts[2] + at), c)
-            fourth = simd.minimum(simd.load(matrix, starts[3] + at), d)
-            if fits_a_byte:
-                total = simd.widen(sums, simd.add(simd.add(first, second), simd.add(third, fourth)))
-            else:
-                total = simd.add(simd.widen(sums, first), simd.widen(sums, second))
-                total = simd.add(total, simd.add(simd.widen(sums, third), simd.widen(sums, fourth)))
-            simd.store(sums, at, simd.add(simd.load(sums, at), total))
+            both = np.float32(shared[other])
+            row[other] += weight * (both + np.float32(1)) / (np.float32(total) + totals[other] - both)
+            shared[other] = 0
 
 
 @kernel(_nrt=False, fastmath={"reassoc", "contract"})

@@ -25,7 +25,9 @@ from streamer.model.scores import overall_scores
 from streamer.model.selection import Judge, select_histograms
 from streamer.model.svm import Machine, fit_machines, penalties_for
 
-_SELECTION_GRAPHS = {"auto": 2000, "fgsd": 1000, "depth": 1000}
+# Settings are chosen on so many graphs. The papers' kernels cost the square of a graph's size for each pair.
+_SELECTION_GRAPHS = 2000
+_PUBLISHED_SELECTION_GRAPHS, _PUBLISHED_SELECTION_NODES = (100, 1000), 100_000
 _INNER_FOLDS = 5
 _GRAPHS_A_TASK = 1024
 _RARE_SHARE = 0.1
@@ -75,7 +77,7 @@ def train(
         references, neighbourhood, strangeness = choose_references(prepared, data.classes, groups)
 
         bar.set_description("Choosing settings", refresh=False)
-        sample = even_sample(data.classes, _SELECTION_GRAPHS[recipe.preset])
+        sample = even_sample(data.classes, _selection_size(recipe, prepared))
         graphs, classes = prepared.take(sample), data.classes[sample]
         if recipe.preset == "auto":
             candidates = candidate_blocks(preparation.expects.node_labels, preparation.expects.molecules)
@@ -124,12 +126,17 @@ def train(
             most_strangeness=max(-_lower_limit(-strangeness.clip(max=1e30)), 0.5),
             reference_ids=[data.ids[position] for position in references],
             reference_classes=data.classes[references].tolist(),
-            reference_structures=[data.structures[position] for position in references],
             card=card,
         )
         coefficients = np.ascontiguousarray(machine.coefficients[:, machine.support])
         support = rows.take(machine.support)
         return Model(settings, support, coefficients, machine.intercepts, neighbourhood, data.batch.take(references))
+
+
+def _selection_size(recipe: Recipe, prepared: Batch) -> int:
+    if recipe.preset == "auto":
+        return _SELECTION_GRAPHS
+    return int(np.clip(_PUBLISHED_SELECTION_NODES / prepared.node_counts.mean(), *_PUBLISHED_SELECTION_GRAPHS))
 
 
 def raise_first(data: Dataset, refusals: dict[int, Refusal], start: int = 0) -> None:

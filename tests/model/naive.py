@@ -54,5 +54,7 @@ def histogram(graph, scope, left, right, bins):
 
 
 def tanimoto(ours, theirs):
-    ours, theirs = ({key: round(10 * ((1 + n) ** 0.25 - 1)) for key, n in counts.items()} for counts in (ours, theirs))
+    ours, theirs = (
+        {key: int(8 * ((1 + n) ** 0.25 - 1) + 0.2) for key, n in counts.items()} for counts in (ours, theirs)
+    )
     return (1 + (Counter(ours) & Counter(theirs)).total()) / (1 + (Counter(ours) | Counter(theirs)).total())
