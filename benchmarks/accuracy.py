@@ -12,8 +12,8 @@ import numpy as np
 from scipy import sparse
 from sklearn.metrics import roc_auc_score
 
-from benchmarks.common import print_table
-from benchmarks.datasets import LABEL_COLUMNS, arguments_for, evaluate, folds_path, load, path_of, streamer
+from benchmarks.common import measured, print_table
+from benchmarks.datasets import LABEL_COLUMNS, arguments_for, evaluate, folds_path, load, path_of
 from benchmarks.peers import MorganForest, as_grakel, tuned_svm
 from streamer.formats.options import ReadOptions
 from streamer.model.dataset import read_dataset
@@ -127,7 +127,7 @@ def by_scaffold(name: str, n_folds: int) -> Row:
 def solubility() -> Row:
     with tempfile.TemporaryDirectory() as folder:
         model = Path(folder, "solubility.model")
-        streamer("train", *arguments_for("solubility.train.sdf"), "--out", model)
+        measured("train", *arguments_for("solubility.train.sdf"), "--out", model)
         summary = evaluate(*arguments_for("solubility.test.sdf"), "--model", model)
     training, test = load("solubility.train.sdf"), load("solubility.test.sdf")
     peer = MorganForest(500, n_jobs=-1).fit([graph.structure for graph in training.graphs], training.labels)

@@ -1,8 +1,6 @@
 """The public data sets, their folds, and their graphs as messages."""
 
 import json
-import subprocess
-import sys
 import warnings
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.common import DATA
+from benchmarks.common import DATA, measured
 from benchmarks.peers import edge_list
 from streamer import Graph, read_graphs
 from streamer.graph import NODE_LABELLED, concatenate
@@ -38,16 +36,8 @@ def folds_path(name: str) -> Path:
     return DATA / "folds" / f"{name}.txt"
 
 
-def streamer(*arguments: Any) -> str:
-    """Runs the command, and returns its standard output."""
-    done = subprocess.run([sys.executable, "-m", "streamer", *map(str, arguments)], capture_output=True, text=True)
-    if done.returncode:
-        raise RuntimeError(done.stderr)
-    return done.stdout
-
-
 def evaluate(*arguments: Any) -> dict[str, Any]:
-    return json.loads(streamer("evaluate", "--json", *arguments))
+    return json.loads(measured("evaluate", "--json", *arguments)[0])
 
 
 @dataclass

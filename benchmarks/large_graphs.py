@@ -4,7 +4,6 @@ python -m benchmarks.large_graphs [networks] [million] [dd] [kinds]
 """
 
 import json
-import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
@@ -18,7 +17,7 @@ import numpy as np
 import scipy.sparse
 from threadpoolctl import threadpool_limits
 
-from benchmarks.common import DATA, Timing, print_table, side_by_side
+from benchmarks.common import DATA, Timing, measured, print_table, side_by_side
 from benchmarks.exact_distribution import exact_counts
 from streamer import FGSD, Graph, GraphClassifier, read_graphs, spectral_distances, spectral_histogram
 from streamer.formats.objects import as_batch, as_graph
@@ -27,15 +26,6 @@ from streamer.spectral.pairs import warm
 
 Rows = Iterator[Sequence[object]]
 
-# A small parent starts the command, because a child's peak memory begins at its parent's.
-MEASURE = """
-import resource, subprocess, sys, time
-start = time.perf_counter()
-subprocess.run(sys.argv[1:], check=True)
-used = resource.getrusage(resource.RUSAGE_CHILDREN)
-megabytes = used.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
-print(time.perf_counter() - start, used.ru_utime + used.ru_stime, megabytes)
-"""
 KINDS: dict[str, tuple[dict[str, Any], Callable[[np.ndarray], np.ndarray]]] = {
     "harmonic": ({}, lambda x: 1 / x),
     "harmonic, normalised": ({"normalized": True}, lambda x: 1 / x),
@@ -113,20 +103,8 @@ def million() -> Rows:
 
         def classify(ends: np.ndarray) -> tuple[dict[str, Any], np.ndarray]:
             path.write_bytes(msgspec.json.encode({"nodes": list(range(ends.max() + 1)), "edges": ends.tolist()}))
-            command = [
-                sys.executable,
-                "-c",
-                MEASURE,
-                sys.executable,
-                "-m",
-                "streamer",
-                "classify",
-                "--model",
-                model,
-                path,
-            ]
-            result, usage = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout.splitlines()
-            return json.loads(result), np.array(usage.split(), float)
+            result, usage = measured("classify", "--model", model, path)
+            return json.loads(result), np.array(usage)
 
         for make in shapes.values():  # compiles the kernels
             classify(make(20_000))

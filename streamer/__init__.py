@@ -4,6 +4,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from streamer.depth.api import (
+        centroid,
+        centroid_representation,
+        corresponding_vertices,
+        depth_representations,
+        expansion_subgraphs,
+        matched_vertices,
+    )
     from streamer.depth.estimator import DepthKernel
     from streamer.errors import Refusal, StreamerError
     from streamer.formats.files import read_graphs
@@ -22,6 +30,12 @@ _HOMES = {
     "GraphClassifier": "model.estimator",
     "Refusal": "errors",
     "StreamerError": "errors",
+    "centroid": "depth.api",
+    "centroid_representation": "depth.api",
+    "corresponding_vertices": "depth.api",
+    "depth_representations": "depth.api",
+    "expansion_subgraphs": "depth.api",
+    "matched_vertices": "depth.api",
     "read_graphs": "formats.files",
     "spectral_distances": "spectral.api",
     "spectral_embedding": "spectral.api",
@@ -36,6 +50,12 @@ __all__ = [
     "GraphClassifier",
     "Refusal",
     "StreamerError",
+    "centroid",
+    "centroid_representation",
+    "corresponding_vertices",
+    "depth_representations",
+    "expansion_subgraphs",
+    "matched_vertices",
     "read_graphs",
     "spectral_distances",
     "spectral_embedding",

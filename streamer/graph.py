@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streamer.errors import Refusal
-from streamer.jit import kernel
+from streamer.jit import kernel, signed
 
 MAX_NODES = 20_000_000
 MAX_EDGES = 100_000_000
@@ -254,7 +254,7 @@ def _simplify(
                 if weighted:
                     kept_weights[entry] = max(kept_weights[entry], weights[first + edge])
                 if labelled and kept_labels[entry] != edge_labels[first + edge]:
-                    fault, culprit = _LABEL_CONFLICT, np.int64(edge)
+                    fault, culprit = _LABEL_CONFLICT, signed(edge)
             start = bucket_end[node]
             indptr[node_ptr[g] + node + 1] = kept
         if fault:

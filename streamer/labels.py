@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from streamer.jit import kernel
+from streamer.jit import kernel, signed
 
 # An atom is one int32: atomic number | aromatic << 8 | attached hydrogens << 9 | (formal charge + 16) << 13.
 ELEMENT_MASK = 255
@@ -29,7 +29,7 @@ def mix(value: int) -> int:
     bits = np.uint64(value) + np.uint64(0x9E3779B97F4A7C15)
     bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return np.int64(bits ^ (bits >> np.uint64(31)))  # type: ignore[return-value]
+    return signed(bits ^ (bits >> np.uint64(31)))
 
 
 @kernel

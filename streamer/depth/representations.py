@@ -7,7 +7,7 @@ import numpy as np
 from streamer.depth.roots import choose_roots
 from streamer.depth.shannon import shannon_layers
 from streamer.graph import Batch, gather_ranges
-from streamer.jit import kernel
+from streamer.jit import kernel, signed
 
 # Entropies are counted in whole steps of 2^-20. Symmetric vertices then tie exactly, and float64 distances are exact.
 STEPS_PER_UNIT = 2.0**20
@@ -34,7 +34,8 @@ def represent(batch: Batch, layers: int, most_roots: int, dtype: type = np.float
     """Shannon representations round at most `most_roots` vertices of each graph."""
     rows = int(np.minimum(batch.node_counts, most_roots).sum())
     pointers = np.zeros(batch.n_graphs + 1, np.int64)
-    vectors, counts = np.empty((rows, layers), dtype), np.empty(rows, np.int32)
+    vectors: np.ndarray = np.empty((rows, layers), dtype)
+    counts = np.empty(rows, np.int32)
     _represent(batch.node_ptr, batch.indptr, batch.indices, most_roots, pointers, vectors, counts)
     return Representations(pointers, vectors[: pointers[-1]], counts[: pointers[-1]])
 
@@ -77,7 +78,7 @@ def merge_equal(entropies: np.ndarray, vectors: np.ndarray, counts: np.ndarray, 
         digest = 0
         for layer in range(entropies.shape[1]):
             vectors[distinct, layer] = np.floor(entropies[row, layer] * STEPS_PER_UNIT + 0.5)
-            digest = (digest + np.int64(vectors[distinct, layer])) * 0x2545F4914F6CDD1D
+            digest = (digest + signed(vectors[distinct, layer])) * 0x2545F4914F6CDD1D
         slot = (digest >> 32) & mask
         while table[slot] >= 0:
             same = True

@@ -7,19 +7,19 @@ from streamer.jit import kernel
 from streamer.labels import mix
 
 _ROUNDS = 3
-_SEARCH_BUDGET = 2_000_000_000  # edges visited by the searches from all of one graph's roots
-_FEWEST_ROOTS = 32
+_STEPS_A_ROOT = 250_000  # past this many edge ends, a graph gets fewer roots, so that its cost stops growing
+_FEWEST_ROOTS = 4
 
 
 @kernel
 def choose_roots(indptr: np.ndarray, indices: np.ndarray, most: int) -> np.ndarray:
-    """At most `most` vertices, fewer where searching from so many would take more than seconds.
+    """At most `most` vertices.
 
     Vertices are taken a refined colour at a time, the rarest first, so the choice ignores numbering. A colour is
     split only if half the roots would else go unused, and so many vertices of one colour are nearly always symmetric.
     """
     n = len(indptr) - 1
-    most = min(most, max(_FEWEST_ROOTS, _SEARCH_BUDGET // (indptr[n] - indptr[0] + 1)))
+    most = min(most, max(_FEWEST_ROOTS, most * _STEPS_A_ROOT // (indptr[n] - indptr[0] + 1)))
     if n <= most:
         return np.arange(n)
     colours, spare = np.empty(n, np.int64), np.empty(n, np.int64)

@@ -7,7 +7,7 @@ fewer neighbours there than in the graph, so one breadth-first search gives ever
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from streamer.jit import kernel
+from streamer.jit import kernel, signed
 from streamer.simd import popcount
 
 # Sums of d log d are kept as integers on this grid, so that the order of the vertices cannot change them.
@@ -61,8 +61,8 @@ def _search_lists(indptr: np.ndarray, indices: np.ndarray, roots: np.ndarray, ou
                     tail += step > zero + layer + 1
                     steps[other] = min(step, zero + layer + 1)
                 degrees, terms = degrees + inside, terms + _term(inside)
-                inner_degrees += np.int64(last - first)
-                inner_terms += _term(np.int64(last - first))
+                inner_degrees += signed(last - first)
+                inner_terms += _term(signed(last - first))
             if layer:
                 out[row, layer - 1] = _entropy(degrees, terms)
 

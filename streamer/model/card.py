@@ -47,6 +47,7 @@ def card_text(model: Model) -> str:
     thresholds = ", ".join(f"{name!r} {value:.3f}" for name, value in card["thresholds"].items())
     conflicts = f"; {card['conflicting_groups']:,} groups of identical graphs have conflicting labels"
     scores = ", ".join(f"{title} {card[name]:.3f}" for name, title in _SCORE_NAMES.items() if name in card)
+    commonest = max(card["classes"].values()) / card["graphs"]
     sections = {
         "Model": [f"{card['name']}, version {card['version']}, file format {card['format']}"],
         "Data": [
@@ -56,7 +57,8 @@ def card_text(model: Model) -> str:
         "Classes": [", ".join(f"{name!r} ({count:,})" for name, count in card["classes"].items())],
         "Input": [card["input"]],
         "Settings": [
-            f"preset {card['preset']}, C {card['C']:g}, ridge {card['ridge']:.2g}, {card['support_vectors']:,} support vectors"
+            f"preset {card['preset']}, C {card['C']:g}, ridge {card['ridge']:.2g}, "
+            f"{card['support_vectors']:,} support vectors"
         ],
         "Kernel": card["kernel"],
         "References": [f"{card['references']}; similarities to them earned the weight {card['reference_weight']:.2f}"],
@@ -67,7 +69,7 @@ def card_text(model: Model) -> str:
         ],
         "Validated": [
             scores,
-            f"on {card['validation']}; the commonest class alone gets {max(card['classes'].values()) / card['graphs']:.3f}",
+            f"on {card['validation']}; the commonest class alone gets {commonest:.3f}",
             "Settings were chosen on the same graphs; `streamer evaluate` gives an unbiased figure.",
         ],
         "Privacy": [_PRIVACY],

@@ -4,14 +4,14 @@ A feature is a hashed key (the colours of a pair and the bin of its distance) an
 Stored models hold both: changing either needs a new model format.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy import uint64 as u
 
 from streamer.colours import refine
 from streamer.graph import NODE_LABELLED, Batch
-from streamer.jit import kernel
+from streamer.jit import kernel, signed
+from streamer.jit import unsigned as u
 from streamer.labels import ELEMENT_MASK, mix
 from streamer.model.blocks import FINEST_BINS, MOST_BLOCKS, N_COLOURINGS, Colouring, Scope
 
@@ -28,7 +28,7 @@ _FULL_COUNT_NODES = 1024
 _MOST_BIHARMONIC_TERMS = 1024
 
 
-def _damped(counts: np.ndarray) -> np.ndarray:
+def _damped(counts: Any) -> Any:
     """A fourth root, so that the many common pairs do not drown the few rare ones: 1, 2, 10, 100 become 1, 2, 6, 17."""
     return np.minimum(8 * (np.sqrt(np.sqrt(1 + counts)) - 1) + 0.2, 255)
 
@@ -63,7 +63,7 @@ _CLASS, _COLOUR, _END, _SORTED, _SORTED_CLASS = range(5)
 
 
 def make_workspace(n_nodes: int, n_entries: int, size: int) -> Workspace:
-    """For graphs up to so many nodes and CSR entries, with distances among `size` nodes. Untouched pages cost nothing."""
+    """For graphs up to so many nodes and CSR entries, with distances among `size` nodes. Unused pages are free."""
     most_items = max(n_nodes, min(n_entries, size * size))
     return Workspace(
         np.empty((N_COLOURINGS, n_nodes), np.int64),
@@ -161,18 +161,18 @@ def count_graph(
 
 @kernel(inline="always")
 def _salt(number: int) -> int:
-    return np.int64(number) * 0x5851F42D4C957F2D  # type: ignore[return-value]
+    return signed(number) * 0x5851F42D4C957F2D
 
 
 @kernel(inline="always")
 def _bin_of(distance: float) -> int:
-    leading = np.float64(distance * _OFF_EDGES).view(np.int64) >> 47
-    return min(max(leading - _BIN_ORIGIN, _FIRST_BIN), _LAST_BIN)  # type: ignore[return-value]
+    leading = signed(np.float64(distance * _OFF_EDGES).view(np.int64)) >> 47
+    return min(max(leading - _BIN_ORIGIN, _FIRST_BIN), _LAST_BIN)
 
 
 @kernel(inline="always")
 def _value_of(count: int, scale: float) -> int:
-    return _DAMPED[u(count)] if scale == 1.0 and count < _TABLED_COUNTS else np.uint8(_damp(count * scale))
+    return _DAMPED[u(count)] if scale == 1.0 and count < _TABLED_COUNTS else signed(_damp(count * scale))
 
 
 @kernel(_nrt=False)
@@ -358,7 +358,7 @@ def _count_pairs(
         for place in range(start, left[_END, left_class]):
             row = work.bins[left[_SORTED, place] * size :]
             for other in range(u(place + 1 if symmetric else size)):
-                fine = np.int64(row[u(others[other])])
+                fine = signed(row[u(others[other])])
                 cell = u((fine >> shift) << class_bits | other_classes[other])
                 count, counted = cells[cell], fine <= last_bin
                 cells[cell], touched[u(n_touched)] = count + counted, cell
@@ -366,7 +366,7 @@ def _count_pairs(
         start = left[_END, left_class]
         colour = left[_COLOUR, left_class] * (1 if symmetric else 3)
         for cell in touched[:n_touched]:
-            coarse = np.int64(cell) >> class_bits
+            coarse = signed(cell) >> class_bits
             keys[u(written)] = colour + right[_COLOUR, u(cell & ((1 << class_bits) - 1))] + _salt(coarse)
             values[u(written)] = _value_of(cells[cell], scales[0] if coarse == _SELF_BIN else scales[1])
             written += values[u(written)] > 0

@@ -48,7 +48,7 @@ class Dataset:
 def read_dataset(
     paths: Sequence[str], options: ReadOptions, report: Callable[[str], object], needs_labels: bool = True
 ) -> Dataset:
-    """Reports each refused record by file and line, and counts those with no label. A graph with no id gets its line."""
+    """Reports each refused record by file and line, and counts those with no label. A missing id becomes the line."""
     batches, labels, ids, places = [], [], [], []
     n_records = unlabelled = refused = 0
     for path in paths:
@@ -95,8 +95,9 @@ def check_classes(data: Dataset) -> None:
         )
     if count > min(MOST_CLASSES, max(20, len(data) / 2)):
         raise StreamerError(
-            f"the label has {count:,} different values in {len(data):,} graphs (such as {examples}), so it is a name or "
-            f"a continuous measure, not a class; choose another with --label-column (at most {MOST_CLASSES:,} classes)"
+            f"the label has {count:,} different values in {len(data):,} graphs (such as {examples}), so it is a name "
+            "or a continuous measure, not a class; choose another with --label-column "
+            f"(at most {MOST_CLASSES:,} classes)"
         )
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from streamer.errors import Refusal
 from streamer.graph import Batch
-from streamer.jit import kernel
+from streamer.jit import kernel, signed
 from streamer.model.blocks import Block, Scope
 from streamer.model.counting import Distances, Workspace, count_graph, make_workspace, most_features
 from streamer.model.rows import Rows
@@ -36,7 +36,8 @@ def block_table(blocks: Sequence[Block]) -> np.ndarray:
 def count_histograms(batch: Batch, similarities: np.ndarray, blocks: np.ndarray, method: str = "auto") -> Described:
     """One jitted loop does the graphs whose pairs are all counted. It stops at a large one, and when it is full."""
     n_graphs, most_nodes = len(batch.flags), SMALL_NODES if method == "auto" else 0
-    pointers, methods, refusals = np.zeros(n_graphs + 1, np.int64), np.zeros(n_graphs, np.uint8), {}
+    pointers, methods = np.zeros(n_graphs + 1, np.int64), np.zeros(n_graphs, np.uint8)
+    refusals: dict[int, Refusal] = {}
     room = 8 * len(batch.node_labels) + 8192
     keys, values = np.empty(room, np.int64), np.empty(room, np.uint8)
     graph, admitted, memory = 0, -1, _memory(SMALL_NODES)
@@ -128,7 +129,7 @@ def _count_whole(
         stride = ordered_distances(batch, graph, scratch) if needs_distances else 0
         distances = Distances(scratch.distances, stride, scratch.order, n)
         written = count_graph(
-            batch, graph, distances, similarities[graph], blocks, np.int64(-1), work, keys[start:], values[start:]
+            batch, graph, distances, similarities[graph], blocks, signed(-1), work, keys[start:], values[start:]
         )
         pointers[graph + 1] = start + written
     return len(batch.flags), 0

@@ -8,7 +8,7 @@ from streamer import simd
 from streamer.depth.matching import Panels, lay_out, match_graph
 from streamer.depth.representations import STEPS_PER_UNIT, Representations, represent_graph
 from streamer.graph import Batch
-from streamer.jit import kernel
+from streamer.jit import kernel, signed
 from streamer.simd import LANES
 
 # Stored references were made with these: changing one needs a new model format.
@@ -64,7 +64,7 @@ def _locate(
     matched, lanes = np.empty(n_references, np.int32), np.empty(LANES, np.float32)
     for graph in range(n_graphs):
         rows = indptr[node_ptr[graph] : node_ptr[graph + 1] + 1]
-        distinct = represent_graph(rows, indices, np.int64(ROOTS), vectors, counts)
+        distinct = represent_graph(rows, indices, signed(ROOTS), vectors, counts)
         match_graph(vectors[:distinct], counts[:distinct], panels, len(panel_columns), matched)
         size = np.float32(counts[:distinct].sum())
         for reference in range(n_references):
@@ -81,14 +81,14 @@ def _rank(similarities: np.ndarray, nearest: np.ndarray) -> None:
     for place in range(len(nearest)):
         best = 0
         for reference in range(len(similarities)):
-            rank = np.int64(np.float32(similarities[reference]).view(np.int32)) << 20 | (0xFFFFF - reference)
+            rank = signed(np.float32(similarities[reference]).view(np.int32)) << 20 | (0xFFFFF - reference)
             best = max(best, rank if rank < ceiling else 0)
         nearest[place], ceiling = 0xFFFFF - (best & 0xFFFFF), best
 
 
 @kernel(_nrt=False)
 def _measure_shape(
-    indptr: np.ndarray, vectors: np.ndarray, counts: np.ndarray, roots: float, shape: np.ndarray
+    indptr: np.ndarray, vectors: np.ndarray, counts: np.ndarray, roots: np.float32, shape: np.ndarray
 ) -> None:
     """Logarithms of the size and of the mean, largest and root-mean-square degree; then each layer's mean entropy."""
     n, largest, squares = len(indptr) - 1, 0, 0

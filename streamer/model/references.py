@@ -17,7 +17,7 @@ _MOST_POOLED = 4096
 def choose_references(
     prepared: Batch, classes: np.ndarray, groups: np.ndarray
 ) -> tuple[np.ndarray, Neighbourhood, np.ndarray]:
-    """Positions of references that cover each class's shapes; their neighbourhood; and how strange unseen graphs are."""
+    """References that cover each class's shapes, their neighbourhood, and how strange unseen graphs are."""
     pool = even_sample(classes, _MOST_POOLED)
     pooled, ones = prepared.take(pool), np.ones(SHAPE_MEASURES, np.float32)
     shapes = (

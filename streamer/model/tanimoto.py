@@ -8,9 +8,9 @@ what a few graphs have beyond those levels is a list in an inverted index.
 from typing import NamedTuple
 
 import numpy as np
-from numpy import uint64 as u
 
-from streamer.jit import kernel
+from streamer.jit import kernel, signed
+from streamer.jit import unsigned as u
 from streamer.model.bit_rows import COLUMNS_A_VECTOR, ROWS_AT_ONCE, add_rows, set_bit
 from streamer.model.blocks import MOST_BLOCKS
 from streamer.model.rows import Rows
@@ -55,7 +55,7 @@ def _find(slots: np.ndarray, key: int) -> int:
     slot = u(key >> 20) & mask
     while (slots[slot, 0] != key) & (slots[slot, 1] != 0):
         slot = (slot + u(1)) & mask
-    return slot  # type: ignore[return-value]
+    return slot
 
 
 @kernel
@@ -108,7 +108,7 @@ def _split_levels(slots: np.ndarray, holders: np.ndarray, width: int) -> tuple[n
     matrix, postings = np.zeros((n_rows, width // 8), np.uint8), np.zeros(n_postings, np.uint32)
     n_rows = n_postings = 1
     for place in range(len(slots)):
-        end, count, top = slots[place, 1] >> 32, slots[place, 1] & 0xFFFFFFFF, np.int64(levels[place])
+        end, count, top = slots[place, 1] >> 32, slots[place, 1] & 0xFFFFFFFF, signed(levels[place])
         if not count:
             continue
         slots[place, 1] = n_postings << 32 | n_rows << 8 | top
@@ -129,7 +129,7 @@ def _compare(rows: Rows, index: Index, kernels: np.ndarray, coefficients: np.nda
     for graph in range(len(rows.pointers) - 1):
         own = slice(rows.pointers[graph], rows.pointers[graph + 1])
         values, row = rows.values[own], kernels[0 if len(coefficients) else graph]
-        places = np.empty(len(values) + np.int64(values.sum()) + ROWS_AT_ONCE + _LEVELS_UNCHECKED, np.int64)
+        places = np.empty(len(values) + signed(values.sum()) + ROWS_AT_ONCE + _LEVELS_UNCHECKED, np.int64)
         _kernel_row(rows.keys[own], values, index, places, shared, row)
         if len(coefficients):
             _summarise(row, coefficients, sums[graph])
@@ -141,14 +141,14 @@ def _kernel_row(
 ) -> None:
     slots, postings, listed = index.slots, index.postings, places[len(keys) :]
     for key in keys:
-        prefetch(slots, 2 * np.int64(u(key >> 20) & u(len(slots) - 1)))
+        prefetch(slots, 2 * signed(u(key >> 20) & u(len(slots) - 1)))
     for other in range(len(row)):
         row[other] = 0
     feature = 0
     for block in range(len(index.weights)):
         total, n_rows, n_lists = 1, 0, 0
         while feature < len(keys) and keys[u(feature)] & (MOST_BLOCKS - 1) == block:
-            place, value = slots[_find(slots, keys[u(feature)]), 1], np.int64(values[u(feature)])
+            place, value = slots[_find(slots, keys[u(feature)]), 1], signed(values[u(feature)])
             levels, first_row = min(value, place & 255), place >> 8 & 0xFFFFFF
             for level in range(_LEVELS_UNCHECKED):
                 listed[u(n_rows + level)] = first_row + level

@@ -187,7 +187,7 @@ def _features(
 
 
 def _held_out(kernel: Kernel, rows: Rows, folds: np.ndarray, machines: list[Machine]) -> tuple[np.ndarray, np.ndarray]:
-    """Each graph's decision values, and its similarity to the closest support vector, by the machine that never saw it."""
+    """Each graph's decision values and closest support vector, by the machine that never saw it."""
     sums = np.empty((rows.n_graphs, len(machines[0].intercepts) + 1))
 
     def judge(fold: int) -> None:

@@ -52,7 +52,7 @@ class Answerer:
         sources: Sequence[Any],
         arrivals: Sequence[float] | None = None,
     ) -> Answers:
-        """`sources` go into the results as they are. `arrivals` are Unix times in seconds, from which latency counts."""
+        """`sources` go into the results as they are. Latency counts from `arrivals`, in Unix seconds."""
         started = time.time()
         return self.answer(decode_messages(values, content_types, self.options), sources, started, arrivals)
 

@@ -51,13 +51,28 @@ def draw_graph(axes: Axes, graph: Graph, tints: np.ndarray | None = None, notes:
     if tints is not None or not is_molecule:
         colours = "#cfe0f3" if tints is None else tints[nodes]
         edge = "none" if is_molecule else "#555"
-        axes.scatter(*points.T, s=size, c=colours, edgecolors=edge, linewidths=0.4, zorder=0 if is_molecule else 2)
+        axes.scatter(
+            points[:, 0],
+            points[:, 1],
+            s=size,
+            c=colours,
+            edgecolors=edge,
+            linewidths=0.4,
+            zorder=0 if is_molecule else 2,
+        )
     font = float(np.clip(size**0.5 * 0.62, 5.5, 9))
     for node, point, caption in zip(nodes, points, captions, strict=True):
         if caption:
             backing = {"boxstyle": "round,pad=0.08", "lw": 0, "fc": "white" if tints is None else tints[node]}
             axes.text(
-                *point, caption, ha="center", va="center", size=font, zorder=3, bbox=backing if is_molecule else None
+                point[0],
+                point[1],
+                caption,
+                ha="center",
+                va="center",
+                size=font,
+                zorder=3,
+                bbox=backing if is_molecule else None,
             )
         if node in notes:
             shift = (size**0.5 * 0.4, size**0.5 * 0.4)

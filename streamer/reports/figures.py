@@ -55,7 +55,9 @@ def draw_points(axes: Axes, points: np.ndarray, groups: np.ndarray, names: Seque
     order = np.random.default_rng(0).permutation(len(points))  # so that no group hides the others
     many = len(points) > _MOST_VECTOR_POINTS
     tints = colours(groups[order] % colours.N)
-    axes.scatter(*points[order, :2].T, s=7 if many else 18, c=tints, alpha=0.75, linewidths=0, rasterized=many)
+    axes.scatter(
+        points[order, 0], points[order, 1], s=7 if many else 18, c=tints, alpha=0.75, linewidths=0, rasterized=many
+    )
     handles = [axes.scatter([], [], s=24, color=colours(group % colours.N)) for group in range(len(names))]
     _legend(axes, handles, names, "upper right")
     axes.set(title=title, xlabel="first kernel-PCA axis", ylabel="second kernel-PCA axis")

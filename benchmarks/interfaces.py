@@ -1,0 +1,163 @@
+"""Commands and estimators as users call them: `python -m benchmarks.interfaces [commands] [peers]`."""
+
+import statistics
+import sys
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from itertools import cycle, islice
+from pathlib import Path
+
+import grakel
+import joblib
+import networkx as nx
+import numpy as np
+from rdkit import Chem
+from rdkit.Chem.Draw import SimilarityMaps
+from sklearn.decomposition import KernelPCA
+from sklearn.model_selection import cross_val_score
+
+from benchmarks.common import Usage, measured, print_table, side_by_side
+from benchmarks.datasets import held_out, load, message, path_of
+from benchmarks.peers import KarateClub, MorganForest, WeisfeilerLehman, as_grakel, as_networkx, tuned_svm
+from streamer import DepthKernel, GraphClassifier
+from streamer.formats.objects import as_graph
+from streamer.formats.options import ReadOptions
+from streamer.model.dataset import read_dataset
+from streamer.model.demo import demo_model_path, held_out_molecules
+from streamer.model.embedding import embed
+from streamer.model.explanation import explain
+from streamer.model.training import Recipe
+from tests.depth import naive
+
+Rows = Iterator[Sequence[object]]
+Contests = Iterator[tuple[str, str, Callable[[], object], Callable[[], object]]]
+
+
+def typical(*arguments: object, repeats: int = 3) -> Usage:
+    return Usage(*map(statistics.median, zip(*(measured(*arguments)[1] for _ in range(repeats)), strict=True)))
+
+
+def commands(folder: Path) -> Rows:
+    yield "command", "seconds", "peak MB", "note"
+    molecule, model, records = folder / "one.smi", folder / "nci1.model", folder / "records.jsonl"
+    molecule.write_text(held_out_molecules()[0][1])
+    demo = ("--model", demo_model_path())
+    calls = {
+        "`--help`": ("--help",),
+        "`classify`, one molecule": ("classify", *demo, molecule),
+        "`inspect`": ("inspect", demo_model_path()),
+        "`explain`, one molecule": ("explain", *demo, molecule, "--out", folder / "picture.svg"),
+        "`embed`, NCI109": ("embed", path_of("NCI109")),
+    }
+    for title, arguments in calls.items():
+        usage = typical(*arguments)
+        yield title, f"{usage.seconds:.2f}", f"{usage.megabytes:.0f}", ""
+
+    training, test = held_out("NCI1")
+    GraphClassifier().fit(training.graphs, training.labels).save(model)
+    lines = [message(graph, number) + b"\n" for number, graph in enumerate(test.graphs)]
+    seconds = {}
+    for count, workers in ((1, 1), (20_000, 1), (200_000, 1), (200_000, 2)):
+        records.write_bytes(b"".join(islice(cycle(lines), count)))
+        usage = typical("classify", "--model", model, "--workers", workers, records)
+        seconds[count, workers] = usage.seconds - seconds.get((1, 1), 0)
+        note = f"{seconds[count, workers] / count * 1e6:.1f} µs a record after the start" if count > 1 else ""
+        note += f"; {seconds[count, 1] / seconds[count, 2]:.2f}x one worker" if workers > 1 else ""
+        yield (
+            f"`classify --workers {workers}`, {count:,} of NCI1",
+            f"{usage.seconds:.2f}",
+            f"{usage.megabytes:.0f}",
+            note,
+        )
+
+
+def set_contests(name: str, folder: Path) -> Contests:
+    data = load(name)
+    theirs, networks = list(map(as_grakel, data.graphs)), list(map(as_networkx, data.graphs[:300]))
+    wl, ours = WeisfeilerLehman(), GraphClassifier()
+    yield (
+        f"train, {name}",
+        f"{wl.name}, tuned",
+        lambda: ours.fit(data.graphs, data.labels),
+        lambda: wl.fit(theirs, data.labels),
+    )
+    ours.save(folder / "ours")
+    joblib.dump(wl, folder / "theirs")
+    yield (
+        f"load a model, {name}",
+        "joblib, the GraKeL model",
+        lambda: GraphClassifier.load(folder / "ours"),
+        lambda: joblib.load(folder / "theirs"),
+    )
+    dataset = read_dataset([str(path_of(name))], ReadOptions(), print)
+
+    def their_map() -> object:
+        gram = grakel.WeisfeilerLehman(n_iter=3, normalize=True).fit_transform(theirs)
+        return KernelPCA(2, kernel="precomputed").fit_transform(gram)
+
+    yield f"embed, {name}", "GraKeL WL + `KernelPCA`", lambda: embed(dataset, Recipe()).coordinates(2), their_map
+    labels = np.arange(len(networks)) % 2
+    plain, club = GraphClassifier().fit(networks, labels), KarateClub().fit(networks, labels)
+    yield f"predict from networkx, {name}", club.name, lambda: plain.predict(networks), lambda: club.predict(networks)
+
+
+def contests(folder: Path) -> Contests:
+    """On data that the speed benchmark does not use: a small set, and a large one."""
+    yield from set_contests("PTC_MR", folder)
+    yield from set_contests("NCI109", folder)
+    small = load("PTC_MR")
+    prepared = list(map(as_grakel, small.graphs))
+
+    def their_validation() -> object:
+        grams = [grakel.WeisfeilerLehman(n_iter=h, normalize=True).fit_transform(prepared) for h in range(1, 6)]
+        return [cross_val_score(tuned_svm(gram, small.labels), gram, small.labels, cv=10) for gram in grams]
+
+    yield (
+        "evaluate, PTC_MR (ours with its start)",
+        "GraKeL WL, nested",
+        lambda: measured("evaluate", path_of("PTC_MR")),
+        their_validation,
+    )
+
+    few = [nx.barabasi_albert_graph(30, 2, seed) for seed in range(12)]
+
+    def plain_depth() -> object:
+        layers = [naive.representations(graph, 4) for graph in few]
+        return [[naive.kernel(left, right) for right in layers] for left in layers]
+
+    yield "`DepthKernel` from networkx", "networkx + SciPy", lambda: DepthKernel(4).fit_transform(few), plain_depth
+
+    _, smiles, classes = zip(*held_out_molecules(), strict=True)
+    model, forest = GraphClassifier().fit(smiles, classes).model_, MorganForest().fit(smiles, np.array(classes))
+
+    def their_weights() -> object:
+        return SimilarityMaps.GetAtomicWeightsForModel(
+            Chem.MolFromSmiles(smiles[0]),
+            SimilarityMaps.GetMorganFingerprint,
+            lambda bits: forest.forest.predict_proba([bits])[0, 0],
+        )
+
+    yield (
+        "explain, one molecule",
+        "RDKit `SimilarityMaps` + forest",
+        lambda: explain(model, as_graph(smiles[0])),
+        their_weights,
+    )
+
+
+def peers(folder: Path) -> Rows:
+    yield "work", "peer", "streamer, s", "peer, s", "lead"
+    for title, peer, *contenders in contests(folder):
+        timings = side_by_side(*contenders, repeats=1)
+        if sum(timing.median for timing in timings) < 5:
+            timings = side_by_side(*contenders)
+        ours, theirs = (timing.median for timing in timings)
+        yield title, peer, f"{ours:.3g}", f"{theirs:.3g}", f"{theirs / ours:.1f}x"
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (commands, peers)}
+    with tempfile.TemporaryDirectory() as scratch:
+        for part in sys.argv[1:] or parts:
+            rows = parts[part](Path(scratch))
+            print_table(list(map(str, next(rows))), rows)
