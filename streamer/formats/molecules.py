@@ -60,12 +60,6 @@ def pack_molecules(molecules: Sequence[Any]) -> Packed:
     return with_earlier(build_batch(node_ptr, edge_ptr, ends, NO_WEIGHTS, atoms, orders, flags), refusals)
 
 
-def parse_structure(text: str) -> Any:
-    """The RDKit molecule of a SMILES or a molfile: its heavy atoms, in the order of its graph's nodes."""
-    with rdBase.BlockLogs():
-        return Chem.RemoveAllHs(_sanitised(Structure(text, "M  END" in text)))
-
-
 def smiles_of(molecule: Any) -> str:
     with rdBase.BlockLogs():
         return Chem.MolToSmiles(_sanitised(molecule), canonical=False)

@@ -10,7 +10,7 @@ from streamer import Refusal
 from streamer.formats import molecules
 from streamer.formats.entries import Structure
 from streamer.formats.messages import decode_messages
-from streamer.formats.molecules import pack_molecules, parse_structure
+from streamer.formats.molecules import pack_molecules
 from streamer.formats.objects import as_graph
 from tests.formats.chemistry import odd_smiles, real_smiles
 from tests.formats.reference import plain, plain_or_none, sanitised_graph
@@ -128,9 +128,3 @@ def test_a_broken_molfile_gives_the_reason_and_logs_nothing(capfd):
     with pytest.raises(Refusal, match="Xx"):
         as_graph(Chem.MolToMolBlock(Chem.MolFromSmiles("CCl")).replace("Cl", "Xx"))
     assert capfd.readouterr().err == ""
-
-
-@pytest.mark.parametrize("smiles", ["[H]OC([2H])c1ccccc1.[H+].[Cl-]", "[H]/N=C(/C)O", "[H]n1cccc1"])
-def test_parse_structure_has_the_graphs_atoms_in_order(smiles):
-    atoms = [(atom.GetAtomicNum(), atom.GetTotalNumHs()) for atom in parse_structure(smiles).GetAtoms()]
-    assert atoms == [(label & 255, label >> 9 & 15) for label in graphs([smiles])[0][0]]
