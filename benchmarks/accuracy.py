@@ -1,6 +1,7 @@
 """Accuracy under nested cross-validation: `python -m benchmarks.accuracy PART [DATA SET...]`.
 
-Parts: `table` (the default model), `kernels` (GraKeL on the same folds), `molecules`, `fgsd` and `depth` (the presets).
+Parts: `table` (the default model), `kernels` (GraKeL on the same folds), `molecules`, `fgsd` and `depth` (the presets),
+and `hindsight` (the presets, with settings chosen on the test folds).
 """
 
 import sys
@@ -11,13 +12,16 @@ from pathlib import Path
 import numpy as np
 from scipy import sparse
 from sklearn.metrics import roc_auc_score
+from sklearn.model_selection import StratifiedKFold
 
 from benchmarks.common import measured, print_table
 from benchmarks.datasets import LABEL_COLUMNS, arguments_for, evaluate, folds_path, load, path_of
 from benchmarks.peers import MorganForest, as_grakel, tuned_svm
+from streamer.formats.objects import as_batch
 from streamer.formats.options import ReadOptions
 from streamer.model.dataset import read_dataset
 from streamer.model.evaluation import make_folds
+from streamer.model.published import KERNELS, SETTINGS
 from streamer.model.training import Recipe
 
 TABLE = ("PROTEINS", "NCI1", "DD", "COLLAB", "IMDB-BINARY", "IMDB-MULTI", "REDDIT-BINARY")
@@ -29,6 +33,7 @@ PAPERS = {
     },
     "depth": {"MUTAG": 86.11, "PTC_MR": 57.64, "DD": 78.29},
 }  # fmt: skip
+SMALL_SETS = ("fgsd:MUTAG", "fgsd:PTC_MR", "fgsd:MAO", "depth:PTC_MR")
 WL_STEPS = (1, 3, 5)
 Row = Sequence[object]
 
@@ -54,6 +59,17 @@ def table(names: Sequence[str]) -> Iterator[Row]:
 def preset_rows(preset: str, names: Sequence[str]) -> Iterator[Row]:
     for name in names or PAPERS[preset]:
         yield name, PAPERS[preset].get(name, ""), percent(on_folds(name, "--preset", preset)[0])
+
+
+def hindsight(names: Sequence[str]) -> Iterator[Row]:
+    """What choosing settings, and then the shuffle, by the test folds' own accuracy would report."""
+    for preset, name in (pair.split(":") for pair in names or SMALL_SETS):
+        data = load(name)
+        batch = as_batch(data.graphs)
+        grams = [gram for setting in SETTINGS[preset] for _, gram in KERNELS[preset](batch, setting)]
+        shuffles = [StratifiedKFold(10, shuffle=True, random_state=seed) for seed in range(5)]
+        best = [max(tuned_svm(gram, data.labels, folds).best_score_ for gram in grams) for folds in shuffles]
+        yield f"`{preset}`", name, PAPERS[preset][name], f"{100 * min(best):.1f} to {100 * max(best):.1f}"
 
 
 def optimal_assignment(graphs: Sequence, steps: int) -> np.ndarray:
@@ -141,6 +157,7 @@ PARTS: dict[str, tuple[list[str], Callable[[Sequence[str]], Iterator[Row]]]] = {
     "kernels": (["data", "WL subtree", "WL optimal assignment"], kernels),
     "molecules": (["data", "measure", "streamer", "Morgan + forest", "calibration error", "recalls"], molecules),
     "fgsd": (["data", "paper", "`--preset fgsd`"], lambda names: preset_rows("fgsd", names)),
+    "hindsight": (["preset", "data", "paper", "best setting, in five shuffles"], hindsight),
     "depth": (["data", "paper", "`--preset depth`"], lambda names: preset_rows("depth", names)),
 }
 

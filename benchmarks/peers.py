@@ -6,6 +6,8 @@ from typing import Any, Self
 
 import networkx as nx
 import numpy as np
+from rdkit import RDLogger
+from rdkit.Chem import MolFromMolBlock, MolFromSmiles, rdFingerprintGenerator
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.model_selection import GridSearchCV, StratifiedKFold
 from sklearn.preprocessing import StandardScaler
@@ -14,6 +16,9 @@ from sklearn.svm import SVC
 from streamer import Graph
 from streamer.graph import NODE_LABELLED
 
+RDLogger.DisableLog("rdApp.*")
+
+MORGAN = rdFingerprintGenerator.GetMorganGenerator(radius=2)
 INNER_FOLDS = StratifiedKFold(3, shuffle=True, random_state=0)
 PENALTIES = [0.1, 1, 10, 100]
 WL_STEPS = (1, 2, 3, 4, 5)
@@ -41,8 +46,8 @@ def as_grakel(graph: Graph) -> Any:
     return grakel.Graph(neighbours, node_labels=dict(enumerate(labels.tolist())), graph_format="dictionary")
 
 
-def tuned_svm(gram: np.ndarray, labels: np.ndarray) -> GridSearchCV:
-    return GridSearchCV(SVC(kernel="precomputed"), {"C": PENALTIES}, cv=INNER_FOLDS).fit(gram, labels)
+def tuned_svm(gram: np.ndarray, labels: np.ndarray, folds: StratifiedKFold = INNER_FOLDS) -> GridSearchCV:
+    return GridSearchCV(SVC(kernel="precomputed"), {"C": PENALTIES}, cv=folds).fit(gram, labels)
 
 
 class WeisfeilerLehman:
@@ -96,11 +101,6 @@ class MorganForest:
     name = "Morgan counts + forest"
 
     def __init__(self, trees: int = 200, n_jobs: int = 1) -> None:
-        from rdkit import RDLogger
-        from rdkit.Chem import rdFingerprintGenerator
-
-        RDLogger.DisableLog("rdApp.*")
-        self.counts = rdFingerprintGenerator.GetMorganGenerator(radius=2).GetCountFingerprintAsNumPy
         self.forest = RandomForestClassifier(trees, random_state=0, n_jobs=n_jobs)
         self.settings = f"{trees} trees"
 
@@ -109,10 +109,8 @@ class MorganForest:
         return graph.structure
 
     def features(self, structures: Sequence[str]) -> np.ndarray:
-        from rdkit.Chem import MolFromMolBlock, MolFromSmiles
-
         molecules = (MolFromMolBlock(text) if "\n" in text else MolFromSmiles(text) for text in structures)
-        return np.array([self.counts(molecule) for molecule in molecules], np.float32)
+        return np.array([MORGAN.GetCountFingerprintAsNumPy(molecule) for molecule in molecules], np.float32)
 
     def fit(self, structures: Sequence[str], labels: np.ndarray) -> Self:
         self.forest.fit(self.features(structures), labels)

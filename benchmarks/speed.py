@@ -7,9 +7,11 @@ import gc
 import json
 import sys
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+from joblib import Memory
 from threadpoolctl import threadpool_limits
 
 from benchmarks.common import Timing, print_table, side_by_side
@@ -29,13 +31,18 @@ def microseconds(timing: Timing, count: int) -> str:
     return f"{each:,.{1 if each < 100 else 0}f} ± {timing.spread:.0%}"
 
 
+@Memory(Path(__file__).parents[1] / ".benchmark_cache", verbose=0).cache(ignore=["training"])
+def fitted_peers(name: str, training: Labelled) -> list[Any]:
+    """Kept between runs, since tuning the peers takes far longer than timing them."""
+    peers: list[Any] = [MorganForest()] if training.graphs[0].structure else [WeisfeilerLehman(), KarateClub()]
+    return [peer.fit(list(map(peer.prepare, training.graphs)), training.labels) for peer in peers]
+
+
 def race(name: str, answerer: Answerer, training: Labelled, test: Labelled) -> Iterator[Sequence[object]]:
     values = [message(graph, number) for number, graph in enumerate(test.graphs)]
     sources = [{"topic": "graphs", "partition": 0, "offset": offset} for offset in range(len(values))]
-    peers: list[Any] = [MorganForest()] if test.graphs[0].structure else [WeisfeilerLehman(), KarateClub()]
+    peers = fitted_peers(name, training)
     inputs = [list(map(peer.prepare, test.graphs)) for peer in peers]
-    for peer in peers:
-        peer.fit(list(map(peer.prepare, training.graphs)), training.labels)
     ours = [json.loads(result)["label"] for result in answerer.answer_messages(values, None, sources).results]
     labels = [ours, *(peer.predict(graphs) for peer, graphs in zip(peers, inputs, strict=True))]
     some = np.linspace(0, len(values) - 1, min(ALONE, len(values))).astype(int).tolist()

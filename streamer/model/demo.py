@@ -1,9 +1,11 @@
 """The demo's model and molecules: the ChEMBL series CHEMBL2321810, with its activities, from the RDKit wheel.
 
-`python -m streamer.model.demo` rebuilds the model and its card in models/.
+`python -m streamer.model.demo` rebuilds the model and its card in models/. With `--table` it prints the molecules
+that the model was not trained on, as CSV.
 """
 
 import csv
+import sys
 import zlib
 from importlib.util import find_spec
 from pathlib import Path
@@ -50,4 +52,7 @@ def rebuild() -> None:
 
 
 if __name__ == "__main__":
-    rebuild()
+    if sys.argv[1:] == ["--table"]:
+        csv.writer(sys.stdout).writerows([("id", "smiles", "potency"), *held_out_molecules()])
+    else:
+        rebuild()

@@ -12,8 +12,7 @@ from streamer.model.kernels import Kernel, MatchingKernel, SpectrumKernel
 from streamer.model.parallel import each
 from streamer.model.svm import best_penalty, penalties_for
 
-BIN_WIDTHS = (1e-3, 1e-4, 1e-5)
-LAYER_COUNTS = (2, 4, 7, 10)
+SETTINGS = {"fgsd": (1e-3, 1e-4, 1e-5), "depth": (2, 4, 7, 10)}  # bin widths, and layers
 _GAMMA_FACTORS = (0.03, 0.3, 3.0, 30.0)  # over the median squared distance
 _NO_SIMILARITIES = np.empty((0, 0), np.float32)
 
@@ -25,14 +24,12 @@ def select_published(
 
     def best_with(setting: float) -> tuple[float, Kernel]:
         tried = []
-        for kernel, gram in (
-            spectrum_kernels(sample, setting) if preset == "fgsd" else _matching_kernels(sample, setting)
-        ):
+        for kernel, gram in KERNELS[preset](sample, setting):
             tried.append((best_penalty(gram, classes, folds, penalties_for(preset, classes.max() + 1))[1], kernel))
             step()
         return max(tried, key=lambda pair: pair[0])
 
-    return max(each(best_with, BIN_WIDTHS if preset == "fgsd" else LAYER_COUNTS), key=lambda pair: pair[0])[1]
+    return max(each(best_with, SETTINGS[preset]), key=lambda pair: pair[0])[1]
 
 
 def spectrum_kernels(
@@ -50,3 +47,9 @@ def _matching_kernels(sample: Batch, layers: float) -> Iterator[tuple[Kernel, np
     matched = match(graphs, graphs)
     for kernel in (MatchingKernel(int(layers), True), MatchingKernel(int(layers), False, float(graphs.sizes.mean()))):
         yield kernel, kernel.scaled(matched, graphs.sizes, graphs.sizes)
+
+
+KERNELS: dict[str, Callable[[Batch, float], Iterator[tuple[Kernel, np.ndarray]]]] = {
+    "fgsd": spectrum_kernels,
+    "depth": _matching_kernels,
+}

@@ -8,7 +8,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC
 
-from streamer import DepthKernel, Refusal, StreamerError
+from streamer import DepthKernel, Refusal, StreamerError, read_graphs
 from streamer.depth import api
 from streamer.depth.matching import match
 from streamer.depth.representations import Representations, represent
@@ -16,6 +16,7 @@ from streamer.formats.objects import as_batch
 from streamer.graph import offsets
 from tests.depth import naive
 from tests.graphs import SHAPES, random_graph, renumbered
+from tests.shared_data import shared
 
 GRAPHS = [random_graph(shape, seed, 14, weighted=seed == 1) for shape in SHAPES for seed in range(4)]
 
@@ -103,3 +104,8 @@ def test_wrong_settings_are_named():
         DepthKernel(entropy="renyi").fit(GRAPHS)
     with pytest.raises(Refusal, match="von_neumann_quadratic"):
         api.depth_representations(nx.star_graph(1500), 1, "von_neumann")
+
+
+def test_the_kernel_is_not_positive_definite():
+    gram = DepthKernel().fit_transform(read_graphs(shared("tu/MUTAG.zip")).graphs)
+    assert np.array_equal(gram, gram.T) and np.linalg.eigvalsh(gram).min() < -1

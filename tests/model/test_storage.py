@@ -1,12 +1,16 @@
 import io
 import json
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 from streamer import StreamerError
 from streamer.model.storage import load_model, parse_model, save_model
+from streamer.pipeline.answers import Answerer
+
+RELEASED = Path(__file__).with_name("released")
 
 
 def rewritten(data, name, change):
@@ -62,3 +66,13 @@ def test_a_file_with_a_right_checksum_is_still_checked(shapes_model, tmp_path, s
     save_model(model, tmp_path / "m")
     with pytest.raises(StreamerError, match="damaged"):
         load_model(tmp_path / "m")
+
+
+@pytest.mark.parametrize("line", (RELEASED / "results.jsonl").read_text().splitlines(), ids=lambda line: line[11:30])
+def test_files_of_released_formats_keep_their_results(line):
+    """The `auto` models among them use every histogram, so a change to any feature shows here."""
+    case = json.loads(line)
+    answerer = Answerer(load_model(RELEASED / case["model"]))
+    result = json.loads(answerer.answer_messages([json.dumps(case["message"]).encode()], None, [None]).results[0])
+    assert result["probabilities"] == pytest.approx(case["result"].pop("probabilities"), abs=1e-5)
+    assert {key: result[key] for key in case["result"]} == case["result"]
