@@ -27,6 +27,8 @@ _ROW = "  {:<9} {:<32} {:<7} {:>10}  {:<8} {} {:>8}"
 @kafka.security_options
 def demo(bootstrap_servers: str | None, forever: bool, feed_only: bool, **security: Any) -> None:
     """Stream real molecules through a broker and the service."""
+    from asyncio import CancelledError
+
     import uvloop
 
     from streamer.service.logs import log_as_json
@@ -34,7 +36,7 @@ def demo(bootstrap_servers: str | None, forever: bool, feed_only: bool, **securi
     if feed_only and bootstrap_servers is None:
         raise click.UsageError("--feed-only needs --bootstrap-servers")
     log_as_json("error", libraries=False)
-    with suppress(KeyboardInterrupt):
+    with suppress(CancelledError):
         uvloop.run(_demo(bootstrap_servers, forever, feed_only, security))
 
 
@@ -47,7 +49,10 @@ async def _demo(servers: str | None, forever: bool, feed_only: bool, security: d
     from streamer.service.demo import GROUP, TOPICS, round_trip, running
     from streamer.service.embedded import FETCH_WAIT_MS, embedded_broker
 
-    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
+    demo_task = asyncio.current_task()
+    assert demo_task is not None
+    for number in (signal.SIGINT, signal.SIGTERM):
+        asyncio.get_running_loop().add_signal_handler(number, demo_task.cancel)
     molecules = held_out_molecules()
     random.Random(0).shuffle(molecules)  # the file keeps similar ones together
     wait_ms = Settings.fetch_wait_ms if servers else FETCH_WAIT_MS

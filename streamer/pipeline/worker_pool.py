@@ -25,7 +25,7 @@ from streamer.pipeline.worker_protocol import (
 
 FORK_SECONDS = 30
 WATCH_SECONDS = 0.5
-BLOAT_BYTES = 128 << 20
+LINGER_SECONDS = 1.0
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 _decode = msgspec.msgpack.Decoder(Outcome | Deferred | Failure | Loaded | Started).decode
 
@@ -75,15 +75,17 @@ class _Worker:
     def __init__(self, channel: _Channel, pid: int) -> None:
         self.channel = channel
         self._process = psutil.Process(pid)
-        self._watch: asyncio.TimerHandle | None = None
+        self._timer: asyncio.TimerHandle | None = None
         self._hung = False
 
     async def answer(self, job: Job, limit: float) -> Outcome | Deferred:
-        self._watch = asyncio.get_running_loop().call_later(WATCH_SECONDS, self._look, limit, None)
+        if self._timer is not None:
+            self._timer.cancel()
+        self._timer = asyncio.get_running_loop().call_later(WATCH_SECONDS, self._look, limit, None)
         try:
             reply: Outcome | Deferred | Failure = await self.channel.exchange(job)
         finally:
-            self._watch.cancel()
+            self._timer.cancel()
         if isinstance(reply, Failure):
             raise WorkerLost(f"no answer after {limit:g} s" if self._hung else reply.cause, hung=self._hung)
         return reply
@@ -94,16 +96,13 @@ class _Worker:
             used = sum(self._process.cpu_times()[:2])
             left -= 0 if earlier is None else (used - earlier or WATCH_SECONDS)
             if left > 0:
-                self._watch = asyncio.get_running_loop().call_later(WATCH_SECONDS, self._look, left, used)
+                self._timer = asyncio.get_running_loop().call_later(WATCH_SECONDS, self._look, left, used)
             else:
                 self._hung = True
                 self._process.kill()
 
-    def bloated(self, template_bytes: int) -> bool:
-        try:
-            return bool(self._process.memory_info().rss > template_bytes + BLOAT_BYTES)
-        except psutil.Error:
-            return True
+    def kill_unless_used(self, seconds: float) -> None:
+        self._timer = asyncio.get_running_loop().call_later(seconds, self.kill)
 
     def kill(self) -> None:
         with suppress(psutil.Error):
@@ -119,10 +118,11 @@ class WorkerPool:
     def __init__(self, setup: Setup) -> None:
         self._setup = setup
         self._template: asyncio.subprocess.Process | None = None
-        self._template_bytes = 0
         self._control: socket.socket | None = None
         self._forking = asyncio.Lock()
         self._idle: list[_Worker] = []
+        # The allocator keeps what a large graph needed. So those have workers of their own, which soon end.
+        self._idle_after_large: list[_Worker] = []
         self._jobs = 0
         self.loads = 0  # how often the template process has been started
 
@@ -138,13 +138,14 @@ class WorkerPool:
     async def answer(self, job: Job, limit: float, *, fresh: bool = False) -> Outcome | Deferred:
         """Raises WorkerLost, also after `limit` seconds of computing, or NoWorker. Cancelling kills the worker."""
         self._jobs += 1
-        worker = None
+        worker, idle = None, self._idle if job.small_only else self._idle_after_large
         try:
-            worker = (None if fresh else self._take_idle()) or await self._fork()
+            worker = (None if fresh else _take(idle)) or await self._fork()
             reply = await worker.answer(job, limit)
-            # Memory that a large graph made the allocator keep is returned only by ending the process.
-            if not fresh and (job.small_only or not worker.bloated(self._template_bytes)):
-                self._idle.append(worker)
+            if not fresh:
+                idle.append(worker)
+                if not job.small_only:
+                    worker.kill_unless_used(LINGER_SECONDS)
                 worker = None
             return reply
         finally:
@@ -169,8 +170,9 @@ class WorkerPool:
             await self.close()
 
     async def close(self) -> None:
-        while self._idle:
-            self._idle.pop().kill()
+        for idle in (self._idle, self._idle_after_large):
+            while idle:
+                idle.pop().kill()
         template, self._template = self._template, None
         if self._control is not None:
             self._control.close()
@@ -182,14 +184,6 @@ class WorkerPool:
             finally:
                 with suppress(ProcessLookupError):
                     template.kill()
-
-    def _take_idle(self) -> _Worker | None:
-        while self._idle:
-            worker = self._idle.pop()
-            if not worker.channel.closed:
-                return worker
-            worker.kill()
-        return None
 
     async def _fork(self) -> _Worker:
         async with self._forking:
@@ -241,5 +235,12 @@ class WorkerPool:
                 raise NoWorker(reply.cause)
             self._control = ours.dup()
         self.model = reply.model
-        with suppress(psutil.Error):
-            self._template_bytes = psutil.Process(self._template.pid).memory_info().rss
+
+
+def _take(idle: list[_Worker]) -> _Worker | None:
+    while idle:
+        worker = idle.pop()
+        if not worker.channel.closed:
+            return worker
+        worker.kill()
+    return None

@@ -9,6 +9,7 @@ from aiokafka.errors import (
     CoordinatorNotAvailableError,
     GroupAuthorizationFailedError,
     TransactionalIdAuthorizationFailed,
+    UnknownTopicOrPartitionError,
 )
 from aiokafka.protocol.admin import DescribeConfigsRequest
 
@@ -18,7 +19,7 @@ from streamer.service.settings import Connection, Topics, transactional_id
 
 Verdict = Literal["ok", "warning", "error"]
 RESULT_BYTES = 16 << 10
-_TOPIC_RESOURCE = 2
+_TOPIC_RESOURCE, _BROKER_RESOURCE = 2, 4
 _CONFIGS = ["max.message.bytes", "min.insync.replicas", "cleanup.policy", "retention.ms"]
 
 
@@ -40,7 +41,10 @@ async def check_cluster(
         for name, option in topics.options().items():
             topic = described[name]
             if problem := topic_problem(name, option, topic["error_code"]):
-                findings.append(Finding("error", name, problem))
+                if topic["error_code"] == UnknownTopicOrPartitionError.errno and await _creates_topics(cluster):
+                    findings.append(Finding("warning", name, "does not exist yet; the broker creates it on first use"))
+                else:
+                    findings.append(Finding("error", name, problem))
                 continue
             configs = await _configs(cluster, name)
             verdicts = [_permission(topic, reads=name == topics.input_topic), *_replication(topic, configs)]
@@ -59,6 +63,13 @@ async def check_cluster(
 async def _configs(cluster: Cluster, topic: str) -> dict[str, str]:
     ((*_, entries),) = (await cluster.ask(DescribeConfigsRequest([(_TOPIC_RESOURCE, topic, _CONFIGS)]))).resources
     return {name: value for name, value, *_ in entries}
+
+
+async def _creates_topics(cluster: Cluster) -> bool:
+    broker = cluster.client.get_random_node()
+    request = DescribeConfigsRequest([(_BROKER_RESOURCE, str(broker), ["auto.create.topics.enable"])])
+    ((*_, entries),) = (await cluster.client.send(broker, request)).resources
+    return any(value == "true" for _, value, *_ in entries)
 
 
 def _permission(topic: dict[str, Any], *, reads: bool) -> tuple[Verdict, str]:

@@ -93,10 +93,12 @@ class Daemon:
                     usable = asyncio.Event()
                     tasks.create_task(self._watch(cluster, usable))
                     tasks.create_task(self._take_part(usable))
-            except* (KafkaError, OSError, StreamerError, WriteRefused) as faults:
-                cause = _explain(faults)
+            except Exception as error:
+                fault = _first(error)
+                cause = ": ".join(filter(None, [describe(fault), _MENDS.get(type(fault))]))
+                expected = isinstance(fault, KafkaError | OSError | StreamerError | WriteRefused)
                 self.health.obstacles["broker"] = cause
-                log.error("cannot use the cluster; trying again", cause=cause)
+                log.error("cannot use the cluster; trying again", cause=cause, exc_info=None if expected else fault)
             self._member = None
             backoff = 0.25 if time.monotonic() - started > 60 else min(2 * backoff, LONGEST_BACKOFF_SECONDS)
             await asyncio.sleep(backoff)
@@ -150,11 +152,10 @@ class Daemon:
                 )
 
 
-def _explain(error: BaseException) -> str:
+def _first(error: BaseException) -> BaseException:
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
-    mend = _MENDS.get(type(error))
-    return f"{describe(error)}: {mend}" if mend else describe(error)
+    return error
 
 
 def serve(settings: Settings) -> None:

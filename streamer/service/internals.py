@@ -1,12 +1,14 @@
 """Everything that reaches past aiokafka's public interface. pyproject.toml pins the releases it is tested with."""
 
 import asyncio
-from collections.abc import Iterator
+import time
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
 from aiokafka.consumer import fetcher
+from aiokafka.producer.message_accumulator import BatchBuilder
 from aiokafka.record.default_records import _DefaultRecordBatchPy
 from aiokafka.record.memory_records import MemoryRecords
 from aiokafka.record.util import decode_varint_py
@@ -98,6 +100,9 @@ class _PartitionRecords(fetcher.PartitionRecords):
     _records: Any
     _aborted_transactions: list[Any]
 
+    def __iter__(self) -> Iterator[Record]:
+        return iter(self._records_iterator or ())  # not through `__next__`, which is one more call a record
+
     def _unpack_records(self) -> Iterator[Record]:
         aborted = list(self._aborted_transactions)
         try:
@@ -116,6 +121,21 @@ class _PartitionRecords(fetcher.PartitionRecords):
 def read_leniently() -> None:
     """Makes every consumer of this process yield a `Record`, not a ConsumerRecord, and survive any header name."""
     fetcher.MemoryRecords, fetcher.PartitionRecords = _Fetched, _PartitionRecords
+
+
+def fill_batch(messages: Iterable[Sequence[Any]], most_bytes: int, transactional: bool) -> BatchBuilder:
+    """As many of the messages, each starting with key, value and headers, as fit; and at least one.
+
+    `BatchBuilder.append` does the same through two more Python calls a message.
+    """
+    batch = BatchBuilder(most_bytes, 0, is_transactional=transactional)
+    append, now, count = batch._builder.append, int(time.time() * 1000), 0
+    for message in messages:
+        if append(count, now, message[0], message[1], message[2]) is None:
+            break
+        count += 1
+    batch._relative_offset = count
+    return batch
 
 
 def generation(consumer: AIOKafkaConsumer) -> int:

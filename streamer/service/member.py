@@ -104,12 +104,14 @@ class Member(ConsumerRebalanceListener):
         if settings.exactly_once:
             own = [TransactionalOutbox(settings, self._metrics, in_topic, at, consumer.committed) for at in partitions]
             self._outboxes = list(own)
-            await asyncio.gather(*(outbox.open() for outbox in own))
+            async with asyncio.TaskGroup() as opening:
+                for outbox in own:
+                    opening.create_task(outbox.open())
             committed = [outbox.committed for outbox in own]
         else:
             self._outboxes = [Outbox(settings, self._metrics, in_topic)]
             await self._outboxes[0].open()
-            committed = await asyncio.gather(*map(consumer.committed, partitions))
+            committed = [await consumer.committed(partition) for partition in partitions]
         new = [partition for partition, offset in zip(partitions, committed, strict=True) if offset is None]
         earliest = await consumer.beginning_offsets(new)
         for place, (partition, offset) in enumerate(zip(partitions, committed, strict=True)):

@@ -1,11 +1,13 @@
 """Every metric of the service. They are plain numbers, updated a batch at a time and read by the HTTP thread."""
 
 import collections
+import re
 import time
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import accumulate
+from pathlib import Path
 
 import psutil
 from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
@@ -167,10 +169,11 @@ class Metrics(Collector):
 
 
 def memory_of_tree(root: psutil.Process) -> int:
-    """Proportional set size where the system has it; elsewhere resident size, which counts shared pages again."""
+    """On Linux, what the kernel cannot reclaim, with shared pages counted once. Elsewhere, resident sizes."""
     total = 0
     for process in (root, *root.children(recursive=True)):
-        with suppress(psutil.Error):
-            memory = process.memory_full_info() if psutil.LINUX else process.memory_info()
-            total += getattr(memory, "pss", memory.rss)
+        with suppress(psutil.Error, OSError):
+            rollup = Path(f"/proc/{process.pid}/smaps_rollup")
+            found = re.search(r"Pss_Anon: +(\d+) kB", rollup.read_text()) if rollup.exists() else None
+            total += int(found[1]) << 10 if found else process.memory_info().rss
     return total

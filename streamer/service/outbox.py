@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterable
 from contextlib import AbstractAsyncContextManager, nullcontext
 from functools import lru_cache
-from itertools import count, repeat
+from itertools import count, islice, repeat
 from typing import Any
 
 import structlog
@@ -18,12 +18,11 @@ from aiokafka.errors import (
     TopicAuthorizationFailedError,
 )
 from aiokafka.partitioner import murmur2
-from aiokafka.producer.message_accumulator import BatchBuilder
 
 from streamer.errors import Refusal, StreamerError
 from streamer.service import messages
 from streamer.service.cluster import describe
-from streamer.service.internals import Headers, close_producer
+from streamer.service.internals import Headers, close_producer, fill_batch
 from streamer.service.ledger import Chunk
 from streamer.service.messages import Source
 from streamer.service.metrics import Metrics
@@ -192,11 +191,7 @@ class Outbox:
         sent, keep = 0, self._transactional_id is not None
         try:
             while sent < len(queue):
-                batch = BatchBuilder(self._batch_bytes[topic], 0, is_transactional=keep)
-                append, now = batch.append, int(time.time() * 1000)
-                for key, value, headers, _, _ in queue[sent:]:
-                    if append(timestamp=now, key=key, value=value, headers=headers) is None:
-                        break
+                batch = fill_batch(islice(queue, sent, None), self._batch_bytes[topic], transactional=keep)
                 records, size = batch.record_count(), batch.size()
                 guard: AbstractAsyncContextManager[Any] = self._one_large_batch if size > BATCH_BYTES else nullcontext()
                 try:

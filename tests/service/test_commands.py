@@ -12,8 +12,10 @@ import pytest
 
 from ops.kafka.broker import java
 from streamer import Client, Refusal, StreamerError
-from streamer.model.demo import demo_model_path
-from tests.service.harness import PATIENCE, Streams, ring, streamer, until
+from streamer.cli.demo import BURST
+from streamer.model.demo import demo_model_path, held_out_molecules
+from streamer.service.demo import TOPICS
+from tests.service.harness import PATIENCE, STREAMER, Streams, ring, streamer, until
 
 
 def lines(done):
@@ -128,7 +130,7 @@ def test_check_reports_topics_replication_and_size_limits(kafka):
     assert fine.returncode == 0, fine.stdout + fine.stderr
     assert "3 partition(s), replication factor 1" in fine.stdout and "becomes a stub" in fine.stdout
     missing = streamer("check", *streams.options, "--output-topic", f"{streams.group}-absent")
-    assert missing.returncode == 1 and "does not exist" in missing.stdout
+    assert missing.returncode == 0 and "creates it on first use" in missing.stdout
     assert f"{streams.group}-absent" not in streams.admin.list_topics().topics
 
 
@@ -138,6 +140,19 @@ def test_the_demo_shows_labels_accuracy_rate_and_latency():
     assert float(re.search(r"accuracy +([\d.]+)%", done.stdout)[1]) > 65
     assert re.search(r"p99 [\d.]+ ms", done.stdout) and re.search(r"[\d,]+ molecules/s", done.stdout)
     assert len(re.findall(r" \d+% ", done.stdout)) >= 12
+
+
+def test_a_feeder_on_a_cluster_goes_on_until_sigterm(streams, serve):
+    topics = [word for topic, option in TOPICS.options().items() for word in (option, topic)]
+    service = serve(streams, *topics, model=demo_model_path()).ready()
+    command = [*STREAMER, "demo", "--forever", "--feed-only", "--bootstrap-servers", streams.address]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as feeder:
+        try:
+            service.wait_for_metric("graphs_total", BURST + len(held_out_molecules()) + 10)
+            feeder.terminate()
+            assert feeder.wait(PATIENCE) == 0
+        finally:
+            feeder.kill()
 
 
 def test_without_its_extra_the_demo_names_the_install_command():

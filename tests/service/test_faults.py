@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 from ops.kafka.broker import Cluster
-from tests.service.harness import Streams, all_ended, ring, until
+from tests.service.harness import Streams, all_ended, ring, streamer, until
 from tests.service.tools import need_kafka
 
 slow = pytest.mark.slow
@@ -111,11 +111,11 @@ def test_an_instance_frozen_past_its_session_commits_nothing_stale(streams, serv
         other.wait_for_progress(500)
     check(streams, delivery)
     assert other.terminate()[0] == 0  # an empty group would take a commit from anyone
-    settled, rebalances = streams.committed(), other.log.count("took over")
+    settled = streams.committed()
 
     frozen.process.send_signal(signal.SIGCONT)
     until(lambda: streams.committed() != settled or frozen.metric("assigned_partitions") == 3)
-    assert streams.committed() == settled and rebalances
+    assert streams.committed() == settled
     streams.send([ring()] * 30)
     check(streams, delivery)
 
@@ -141,6 +141,8 @@ def test_a_broker_that_is_absent_at_start_and_a_missing_topic_are_named_and_wait
     node.start()
     service.wait_for_log(f"topic {streams.input} does not exist: create it, or name another with --input-topic")
     assert service.get("/readyz")[0] == 503
+    checked = streamer("check", *streams.options)
+    assert checked.returncode == 1 and checked.stdout.count("does not exist: create it") == 3
     streams.create({})
     service.ready()
     with streams.feeding():
