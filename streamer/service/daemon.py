@@ -66,7 +66,7 @@ class Daemon:
         internals.read_leniently()
         with serve_http(self._settings.http, self.health, self.metrics) as port:
             log.info("starting", http_port=port, workers=self._scheduler.workers, **vars(self._settings.topics))
-            parts = [asyncio.create_task(part) for part in (self._stay_connected(), self._models.run())]
+            parts = [asyncio.create_task(part) for part in (self._stay_connected(), self._models.run(), _sweep())]
             stopping = asyncio.create_task(self._stopping.wait())
             try:
                 endings: list[asyncio.Future[Any]] = [*parts, stopping, self._scheduler.broken]
@@ -152,6 +152,17 @@ class Daemon:
                 )
 
 
+async def _sweep() -> None:
+    """A fetch that aiokafka discards on a pause is a reference cycle: few objects, but megabytes.
+
+    The collector counts objects, so left alone it lets hundreds of them gather.
+    """
+    gc.freeze()  # what exists now is never traced again, which keeps each collection short
+    while True:
+        await asyncio.sleep(WATCH_SECONDS)
+        gc.collect()
+
+
 def _first(error: BaseException) -> BaseException:
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
@@ -172,6 +183,5 @@ def serve(settings: Settings) -> None:
             loop.add_signal_handler(number, action)
         await daemon.run()
 
-    gc.freeze()
     gc.set_threshold(20_000)  # records are freed by reference counts; tracing them every 700 objects is waste
     uvloop.run(main())

@@ -45,7 +45,7 @@ def test_with_transactions_a_slow_record_holds_its_partition_and_no_other(stream
     assert streams.audit().repeats == 0
 
 
-def test_a_large_graph_in_a_short_message_is_answered_after_its_neighbours(kafka, serve):
+def test_a_large_graph_in_a_short_message_gets_a_job_of_its_own(kafka, serve):
     streams = Streams(kafka.address, 1)
     large = random_network(5000, id="large")
     assert len(large) < 200_000
