@@ -22,7 +22,7 @@ from streamer.formats.messages import decode_messages
 from streamer.pipeline.answers import Answerer
 
 SETS = ("NCI1", "PROTEINS", "DD", "IMDB-BINARY", "COLLAB", "REDDIT-BINARY", "BBBP.csv")
-REPEATS = 5
+REPEATS = 3
 ALONE = 40  # graphs that are timed one at a time
 
 
@@ -87,7 +87,7 @@ def stages(name: str, answerer: Answerer, test: Labelled) -> Sequence[object]:
         lambda: model.settings.kernel.describe(batch, similarities),
         lambda: model.decision_values(rows),
         lambda: answerer.answer_messages(values, None, [None] * len(values)),
-        repeats=3 * REPEATS,
+        repeats=9,
     )
     *parts, whole = (timing.median / len(values) * 1e6 for timing in timings)
     return name.removesuffix(".csv"), *(f"{part:,.1f}" for part in (*parts, whole - sum(parts), whole))

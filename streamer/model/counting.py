@@ -13,7 +13,7 @@ from streamer.graph import NODE_LABELLED, Batch
 from streamer.jit import kernel, signed
 from streamer.jit import unsigned as u
 from streamer.labels import ELEMENT_MASK, mix
-from streamer.model.blocks import FINEST_BINS, MOST_BLOCKS, N_COLOURINGS, Colouring, Scope
+from streamer.model.blocks import FINEST_BINS, MOST_BLOCKS, MOST_REFINEMENTS, N_COLOURINGS, Colouring, Scope
 
 # Bins are the leading bits of a float64, so they are nearly logarithmic and cost no logarithm. The factor keeps their
 # edges away from the simple fractions that resistances take, where rounding noise would choose the bin.
@@ -26,6 +26,7 @@ _LAST_NEAR_BIN = (_OCTAVES + 2) * FINEST_BINS + 19  # a distance of 3.1
 # Past this size pairs are counted as a share of all pairs, or every count would reach the top of its byte.
 _FULL_COUNT_NODES = 1024
 _MOST_BIHARMONIC_TERMS = 1024
+FULL = -1
 
 
 def _damped(counts: Any) -> Any:
@@ -63,8 +64,8 @@ _CLASS, _COLOUR, _END, _SORTED, _SORTED_CLASS = range(5)
 
 
 def make_workspace(n_nodes: int, n_entries: int, size: int) -> Workspace:
-    """For graphs up to so many nodes and CSR entries, with distances among `size` nodes. Unused pages are free."""
-    most_items = max(n_nodes, min(n_entries, size * size))
+    """For graphs up to so many nodes and CSR entries, with distances among `size` nodes."""
+    most_items = max(n_nodes, min(n_entries, size * size) // 2)
     return Workspace(
         np.empty((N_COLOURINGS, n_nodes), np.int64),
         np.empty(n_nodes, np.int32),
@@ -76,22 +77,6 @@ def make_workspace(n_nodes: int, n_entries: int, size: int) -> Workspace:
         np.empty((2, 5, size + 1), np.int64),
         np.empty(size),
     )
-
-
-@kernel
-def most_features(blocks: np.ndarray, n_nodes: int, size: int, n_references: int) -> int:
-    """Room that `count_graph` is sure to stay within."""
-    room = 1
-    for block in range(len(blocks)):
-        if blocks[block, 0] == Scope.NODES:
-            room += n_nodes * (blocks[block, 1] - Colouring.REFINED + 1)
-        elif blocks[block, 0] == Scope.DEPTH:
-            room += n_references
-        elif blocks[block, 0] == Scope.CENTRALITY:
-            room += size
-        else:
-            room += size * size if blocks[block, 1] != blocks[block, 2] else size * (size + 1) // 2
-    return room
 
 
 @kernel(_nrt=False)
@@ -106,9 +91,9 @@ def count_graph(
     keys: np.ndarray,
     values: np.ndarray,
 ) -> int:
-    """Writes the features block by block and returns their number. A row of `blocks` is a Block's fields.
+    """Writes the features block by block and returns their number, or FULL if they do not fit.
 
-    The node `absent` is left out of the node counts, to see what it adds.
+    A row of `blocks` is a Block's fields. The node `absent` is left out of the node counts, to see what it adds.
     """
     indptr = batch.indptr[batch.node_ptr[graph] : batch.node_ptr[graph + 1] + 1]
     n, size = len(indptr) - 1, distances.size
@@ -121,6 +106,9 @@ def count_graph(
     for block in range(len(blocks)):
         scope, left, right = blocks[block, 0], work.colours[blocks[block, 1]], work.colours[blocks[block, 2]]
         shift, start = 0, written
+        most = n * (MOST_REFINEMENTS + 1) if scope == Scope.NODES else size + len(similarities)
+        if written + (min(indptr[n] - indptr[0], size * size) if scope == Scope.EDGES else most) >= len(keys):
+            return FULL
         while blocks[block, 3] << shift < FINEST_BINS:
             shift += 1
         if scope == Scope.BIHARMONIC_PAIRS:
@@ -134,7 +122,10 @@ def count_graph(
             last_bin = _LAST_NEAR_BIN if scope == Scope.NEAR_PAIRS else _LAST_BIN
             sides = (left, right, blocks[block, 1] == blocks[block, 2])
             scales = (node_scale, pair_scale * full_share)
-            written += _count_pairs(distances, sides, shift, last_bin, scales, work, keys[written:], values[written:])
+            found = _count_pairs(distances, sides, shift, last_bin, scales, work, keys[written:], values[written:])
+            if found == FULL:
+                return FULL
+            written += found
         elif scope == Scope.EDGES:
             listed = _list_edges(indptr, batch.indices, distances, left, shift, work)
             written += _tally(listed, pair_scale, work, keys[written:], values[written:])
@@ -363,6 +354,10 @@ def _count_pairs(
                 count, counted = cells[cell], fine <= last_bin
                 cells[cell], touched[u(n_touched)] = count + counted, cell
                 n_touched += counted & (count == 0)
+        if written + n_touched > len(keys):
+            for cell in touched[:n_touched]:
+                cells[cell] = 0
+            return FULL
         start = left[_END, left_class]
         colour = left[_COLOUR, left_class] * (1 if symmetric else 3)
         for cell in touched[:n_touched]:

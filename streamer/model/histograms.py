@@ -10,7 +10,7 @@ from streamer.errors import Refusal
 from streamer.graph import Batch
 from streamer.jit import kernel, signed
 from streamer.model.blocks import Block, Scope
-from streamer.model.counting import Distances, Workspace, count_graph, make_workspace, most_features
+from streamer.model.counting import FULL, Distances, Workspace, count_graph, make_workspace
 from streamer.model.rows import Rows
 from streamer.spectral.exact import SMALL_NODES, Scratch, ordered_distances, scratch_for
 from streamer.spectral.kinds import HARMONIC
@@ -40,20 +40,20 @@ def count_histograms(batch: Batch, similarities: np.ndarray, blocks: np.ndarray,
     refusals: dict[int, Refusal] = {}
     room = 8 * len(batch.node_labels) + 8192
     keys, values = np.empty(room, np.int64), np.empty(room, np.uint8)
-    graph, admitted, memory = 0, -1, _memory(SMALL_NODES)
+    graph, admitted, memory = 0, -1, _memory(SMALL_NODES, SMALL_NODES**2)
     while True:
-        graph, room = _count_whole(
+        graph, full = _count_whole(
             batch, graph, most_nodes, admitted, similarities, blocks, *memory, pointers, keys, values
         )
         if graph == n_graphs:
             return Described(Rows(pointers, keys[: pointers[-1]], values[: pointers[-1]]), methods, refusals)
         start = pointers[graph]
-        if room:
-            keys, values = _with_room(keys, start, room), _with_room(values, start, room)
+        if full:
+            keys, values = _with_room(keys, start, len(keys) + 1), _with_room(values, start, len(values) + 1)
             continue
         single = batch.span(graph, graph + 1)
         if method == "auto" and takes_all_pairs(single, HARMONIC, method, SAMPLE)[0]:
-            admitted, memory = graph, _memory(len(single.node_labels))
+            admitted, memory = graph, _memory(len(single.node_labels), len(single.indices))
             continue
         try:
             pairs = distances_of(single, method)
@@ -68,11 +68,12 @@ def count_histograms(batch: Batch, similarities: np.ndarray, blocks: np.ndarray,
         pointers[graph] = end
 
 
-def _memory(n_nodes: int) -> tuple[Scratch, Workspace]:
+def _memory(n_nodes: int, n_entries: int) -> tuple[Scratch, Workspace]:
     """Kept from call to call: fresh pages cost more than the counting."""
-    if getattr(_per_thread, "n_nodes", 0) < n_nodes:
-        size = _per_thread.n_nodes = 1 << (n_nodes - 1).bit_length()
-        _per_thread.workspace = make_workspace(size, size**2, size)
+    size, entries = getattr(_per_thread, "capacity", (0, 0))
+    if size < n_nodes or entries < n_entries:
+        size, entries = _per_thread.capacity = max(size, -(-n_nodes // 512) * 512), max(entries, n_entries)
+        _per_thread.workspace = make_workspace(size, entries, size)
     return scratch_for(n_nodes), _per_thread.workspace
 
 
@@ -86,17 +87,18 @@ def count_from(
     """One graph's features from the distances among all its nodes, or some."""
     n, size = len(single.node_labels), len(pairs.nodes)
     distances = Distances(np.ascontiguousarray(pairs.distances).ravel(), size, pairs.nodes.astype(np.int64), size)
-    room = most_features(blocks, n, size, len(similarities))
-    keys, values = np.empty(room, np.int64), np.empty(room, np.uint8)
-    work = make_workspace(n, len(single.indices), size)
-    written = count_graph(single, 0, distances, similarities, blocks, absent, work, keys, values)
+    work, room, written = make_workspace(n, len(single.indices), size), 2 * n + 8192, FULL
+    while written == FULL:
+        room *= 4
+        keys, values = np.empty(room, np.int64), np.empty(room, np.uint8)
+        written = count_graph(single, 0, distances, similarities, blocks, absent, work, keys, values)
     return Rows(np.array([0, written]), keys[:written], values[:written])
 
 
 def _with_room(array: np.ndarray, used: int, room: int) -> np.ndarray:
     if used + room <= len(array):
         return array
-    grown = np.empty(2 * (used + room), array.dtype)
+    grown = np.empty(2 * used + room + len(array) // 2, array.dtype)
     grown[:used] = array[:used]
     return grown
 
@@ -114,22 +116,21 @@ def _count_whole(
     pointers: np.ndarray,
     keys: np.ndarray,
     values: np.ndarray,
-) -> tuple[int, int]:
-    """Returns the first graph that is not done, and the room it needs, or 0 if it is large and not `admitted`."""
+) -> tuple[int, bool]:
+    """Returns the first graph that is not done, and whether for a full output. If not, it is too large."""
     needs_distances = False
     for block in range(len(blocks)):
         needs_distances |= blocks[block, 0] < Scope.NODES
     for graph in range(first, len(batch.flags)):
         n, start = batch.node_ptr[graph + 1] - batch.node_ptr[graph], pointers[graph]
         if n > most_nodes and graph != admitted:
-            return graph, 0
-        room = most_features(blocks, n, n, similarities.shape[1])
-        if start + room > len(keys):
-            return graph, room
+            return graph, False
         stride = ordered_distances(batch, graph, scratch) if needs_distances else 0
         distances = Distances(scratch.distances, stride, scratch.order, n)
         written = count_graph(
             batch, graph, distances, similarities[graph], blocks, signed(-1), work, keys[start:], values[start:]
         )
+        if written == FULL:
+            return graph, True
         pointers[graph + 1] = start + written
-    return len(batch.flags), 0
+    return len(batch.flags), False

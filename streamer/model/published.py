@@ -1,4 +1,4 @@
-"""Choosing the settings of the two papers' own methods by an SVM's cross-validated accuracy."""
+"""Choosing the settings of the two papers' own methods by an SVM's cross-validated log loss."""
 
 from collections.abc import Callable, Iterator, Sequence
 
@@ -10,7 +10,7 @@ from streamer.graph import Batch
 from streamer.model.euclidean import squared_distances_to
 from streamer.model.kernels import Kernel, MatchingKernel, SpectrumKernel
 from streamer.model.parallel import each
-from streamer.model.svm import best_penalty, penalties_for
+from streamer.model.svm import best_trial, penalties_for
 
 SETTINGS = {"fgsd": (1e-3, 1e-4, 1e-5), "depth": (2, 4, 7, 10)}  # bin widths, and layers
 _GAMMA_FACTORS = (0.03, 0.3, 3.0, 30.0)  # over the median squared distance
@@ -21,11 +21,13 @@ def select_published(
     preset: str, sample: Batch, classes: np.ndarray, folds: np.ndarray, step: Callable[[], object]
 ) -> Kernel:
     """Wider bins and fewer layers are tried first, and so win a tie."""
+    n_classes = classes.max() + 1
+    penalties = penalties_for(preset, n_classes)
 
     def best_with(setting: float) -> tuple[float, Kernel]:
         tried = []
         for kernel, gram in KERNELS[preset](sample, setting):
-            tried.append((best_penalty(gram, classes, folds, penalties_for(preset, classes.max() + 1))[1], kernel))
+            tried.append((best_trial(gram, classes, n_classes, folds, folds.max() + 1, penalties).merit, kernel))
             step()
         return max(tried, key=lambda pair: pair[0])
 

@@ -63,32 +63,28 @@ def fit_machine(gram: np.ndarray, classes: np.ndarray, n_classes: int, chosen: n
     return machine
 
 
-def _fold_machines(
-    gram: np.ndarray, classes: np.ndarray, n_classes: int, folds: np.ndarray, penalty: Penalty, n_folds: int
-) -> list[Machine]:
-    """The machine that leaves out each fold. A number past the last fold leaves out nothing."""
-    return each(
-        lambda fold: fit_machine(gram, classes, n_classes, np.flatnonzero(folds != fold), penalty),
-        range(n_folds),
-        _FITS_AT_ONCE,
-    )
+class Trial(NamedTuple):
+    merit: float  # minus the log loss of the held-out probabilities
+    penalty: Penalty
+    machines: list[Machine]  # one without each fold
 
 
-def best_penalty(
-    gram: np.ndarray, classes: np.ndarray, folds: np.ndarray, penalties: Sequence[Penalty], n_classes: int | None = None
-) -> tuple[Penalty, float]:
-    """The C whose held-out decisions give the best probabilities, and its merit: minus their log loss."""
-    n_classes = n_classes or int(classes.max()) + 1
-    merits = []
-    for penalty in penalties:
-        machines = _fold_machines(gram, classes, n_classes, folds, penalty, folds.max() + 1)
+def best_trial(
+    gram: np.ndarray, classes: np.ndarray, n_classes: int, folds: np.ndarray, n_folds: int, penalties: Sequence[Penalty]
+) -> Trial:
+    def trial(penalty: Penalty) -> Trial:
+        machines = each(
+            lambda fold: fit_machine(gram, classes, n_classes, np.flatnonzero(folds != fold), penalty),
+            range(n_folds),
+            _FITS_AT_ONCE,
+        )
         decisions = np.empty((len(classes), len(machines[0].intercepts)))
-        for fold, machine in enumerate(machines):
-            decisions[folds == fold] = (
-                gram[folds == fold] @ machine.coefficients.T.astype(gram.dtype) + machine.intercepts
-            )
-        merits.append(-log_loss(fit_calibration(decisions, classes, n_classes).probabilities(decisions), classes))
-    return penalties[int(np.argmax(merits))], max(merits)
+        for fold, (coefficients, intercepts) in enumerate(machines):
+            decisions[folds == fold] = gram[folds == fold] @ coefficients.T.astype(gram.dtype) + intercepts
+        probabilities = fit_calibration(decisions, classes, n_classes).probabilities(decisions)
+        return Trial(-log_loss(probabilities, classes), penalty, machines)
+
+    return max(map(trial, penalties), key=lambda tried: tried.merit)
 
 
 def shards(classes: np.ndarray) -> list[np.ndarray]:
@@ -117,9 +113,9 @@ def fit_machines(
     totals = [Machine(np.zeros((outputs, len(classes))), np.zeros(outputs)) for _ in range(n_folds + 1)]
     for part in parts:
         gram = kernel.gram(rows.take(part))
-        if part is parts[0]:
-            penalty = best_penalty(gram, classes[part], folds[part], penalties, n_classes)[0]
-        machines = _fold_machines(gram, classes[part], n_classes, folds[part], penalty, n_folds + 1)
+        _, penalty, machines = best_trial(gram, classes[part], n_classes, folds[part], n_folds, penalties)
+        machines.append(fit_machine(gram, classes[part], n_classes, np.arange(len(part)), penalty))
+        penalties = [penalty]  # the first shard chooses for all
         for total, machine in zip(totals, machines, strict=True):
             total.coefficients[:, part] += machine.coefficients / len(parts)
             total.intercepts[:] += machine.intercepts / len(parts)

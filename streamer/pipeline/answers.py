@@ -126,7 +126,7 @@ def _without(items: Sequence[Any], positions: Container[int]) -> list[Any]:
 
 
 def _latencies(arrivals: Sequence[float] | None, started: float, finished: float, count: int) -> Iterable[Latency]:
-    """To the microsecond. A producer's clock may run ahead of ours, so no wait is less than nothing."""
+    """To the microsecond. The clock may be set back, so a wait is kept from being negative."""
     busy = round((finished - started) * 1e6)
     share = round(busy / max(count, 1)) / 1e3
     if arrivals is None:

@@ -129,7 +129,10 @@ class _Solver:
         if self._precision(interval, tolerance) is np.float32:
             with suppress(Refusal):
                 return self._solve(kept, interval, tolerance, np.float32)
-        return self._solve(kept, interval, tolerance, np.float64)
+        with suppress(Refusal):
+            return self._solve(kept, interval, tolerance, np.float64)
+        # Now and then Lanczos takes two close eigenvalues for one, and its lower bound is a little too high.
+        return self._solve(kept, (interval[0] / 2, interval[1]), tolerance, np.float64)
 
     def _solve(self, kept: np.ndarray, interval: Interval, tolerance: float, dtype: type) -> np.ndarray:
         laplacian = self.laplacian

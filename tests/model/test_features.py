@@ -57,6 +57,14 @@ def test_the_path_for_large_graphs_gives_the_same_features():
     np.testing.assert_equal(*(sorted_features(describe(BLOCKS, BATCH, method)[1]) for method in ("auto", "exact")))
 
 
+def test_graphs_with_very_many_features_lose_none():
+    graphs = [with_node_labels(nx.gnm_random_graph(n, 2 * n, seed=n), n, list(map(str, range(n)))) for n in (300, 1100)]
+    batch = as_batch([graphs[0], GRAPHS[0], graphs[1], GRAPHS[1]], ReadOptions(node_label="kind"))
+    together, alone = (describe([BLOCKS[-3], BLOCKS[5]], batch, method)[1] for method in ("auto", "exact"))
+    assert len(together.keys) > 1100**2 * 0.5
+    np.testing.assert_equal(sorted_features(together), sorted_features(alone))
+
+
 def test_a_sample_of_a_large_graph_gives_nearly_its_exact_features():
     large = as_batch([nx.random_geometric_graph(2600, 0.035, seed=1), nx.barabasi_albert_graph(2600, 2, seed=1)])
     kernel, exact = describe(BLOCKS[:1] + BLOCKS[3:4], large, "exact")
