@@ -134,28 +134,31 @@ def concatenate(batches: Sequence[Batch]) -> Batch:
     if len(batches) == 1:
         return batches[0]
 
-    def join(parts: list[np.ndarray], dtype: type) -> np.ndarray:
+    node_ptrs, indptrs, indices, weights, node_labels, edge_labels, flags = (
+        zip(*batches, strict=True) if batches else [()] * 7
+    )
+
+    def join(parts: Sequence[np.ndarray], dtype: type) -> np.ndarray:
         return np.concatenate(parts) if parts else np.empty(0, dtype)
 
-    def join_optional(parts: list[np.ndarray], absent: np.generic) -> np.ndarray:
+    def join_optional(parts: Sequence[np.ndarray], absent: np.generic) -> np.ndarray:
         if not any(map(len, parts)):
             return np.empty(0, absent.dtype)
-        sizes = (len(batch.indices) for batch in batches)
-        return np.concatenate([p if len(p) else np.full(n, absent) for p, n in zip(parts, sizes, strict=True)])
+        return np.concatenate([p if len(p) else np.full(len(i), absent) for p, i in zip(parts, indices, strict=True)])
 
-    def join_pointers(parts: list[np.ndarray]) -> np.ndarray:
-        starts = offsets([part[-1] for part in parts])
-        rows = [len(part) - 1 for part in parts]
-        return np.append(join([part[:-1] for part in parts], np.int64) + np.repeat(starts[:-1], rows), starts[-1])
+    def join_pointers(parts: Sequence[np.ndarray]) -> np.ndarray:
+        """Each part starts again from 0, which is a step that is left out."""
+        starts = offsets(list(map(len, parts)))[1:-1]
+        return offsets(np.delete(np.diff(join(parts, np.int64)), starts - 1))
 
     return Batch(
-        join_pointers([batch.node_ptr for batch in batches]),
-        join_pointers([batch.indptr for batch in batches]),
-        join([batch.indices for batch in batches], np.int32),
-        join_optional([batch.weights for batch in batches], np.float64(1)),
-        join([batch.node_labels for batch in batches], np.int64),
-        join_optional([batch.edge_labels for batch in batches], np.int64(0)),
-        join([batch.flags for batch in batches], np.uint8),
+        join_pointers(node_ptrs),
+        join_pointers(indptrs),
+        join(indices, np.int32),
+        join_optional(weights, np.float64(1)),
+        join(node_labels, np.int64),
+        join_optional(edge_labels, np.int64(0)),
+        join(flags, np.uint8),
     )
 
 

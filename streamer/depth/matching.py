@@ -10,10 +10,12 @@ from streamer.depth.assignment import assign, mutual_minima
 from streamer.depth.representations import Representations
 from streamer.graph import offsets
 from streamer.jit import kernel
+from streamer.memory import aligned_zeros
 from streamer.simd import LANES
 
 _PADDING = 1e15  # further from any entropy than entropies are from each other, and finite when squared in float32
 _CLAIM = 1 << 16  # row i's claim on a column is _CLAIM + i, so that two claims add up to 2 * _CLAIM or more
+_ROWS_AT_ONCE = 4  # of ours, that meet each of their rows while it is in the cache
 MOST_ROOTS = 8192
 
 
@@ -30,7 +32,8 @@ def lay_out(references: Representations) -> Panels:
     lengths = np.diff(references.pointers)
     order = np.argsort(-lengths, kind="stable")
     pointers = offsets(lengths[order[::LANES]])
-    vectors = np.full((pointers[-1], references.vectors.shape[1], LANES), _PADDING, references.vectors.dtype)
+    vectors = aligned_zeros((pointers[-1], references.vectors.shape[1], LANES), references.vectors.dtype)
+    vectors.fill(_PADDING)
     counts = np.zeros((pointers[-1], LANES), np.int32)
     columns = np.full((len(pointers) - 1, LANES), -1, np.int64)
     for place, reference in enumerate(order):
@@ -47,14 +50,14 @@ def match(graphs: Representations, references: Representations, threads: int = 1
     panels = lay_out(references)
     n_graphs = len(graphs.pointers) - 1
     matched = np.zeros((n_graphs, len(references.pointers) - 1), np.int32)
-    panels_wanted = np.full(n_graphs, len(panels.columns))
-    if graphs is references:
-        panels_wanted[panels.columns.ravel()[:n_graphs]] = np.arange(n_graphs) // LANES + 1
+    first_panels = np.zeros(n_graphs, np.int64)
+    if graphs is references:  # each graph meets the smaller ones, as the largest panel is mostly padding
+        first_panels[panels.columns.ravel()[:n_graphs]] = np.arange(n_graphs) // LANES
 
     def fill(first: int) -> None:
         for g in range(first, n_graphs, threads):
             own = slice(*graphs.pointers[g : g + 2])
-            match_graph(graphs.vectors[own], graphs.counts[own], panels, panels_wanted[g], matched[g])
+            match_graph(graphs.vectors[own], graphs.counts[own], panels, first_panels[g], matched[g])
 
     if threads == 1:
         fill(0)
@@ -71,16 +74,16 @@ def normalised(matched: np.ndarray, sizes: np.ndarray, reference_sizes: np.ndarr
 
 
 @kernel
-def match_graph(vectors: np.ndarray, counts: np.ndarray, panels: Panels, n_panels: int, out: np.ndarray) -> None:
-    """Writes one graph's kernel values with the references in the first `n_panels` panels."""
-    longest = panels.pointers[1]
-    work = np.empty((2, longest, LANES), vectors.dtype)
+def match_graph(vectors: np.ndarray, counts: np.ndarray, panels: Panels, first_panel: int, out: np.ndarray) -> None:
+    """Writes one graph's kernel values with the references from `first_panel` on."""
+    longest = panels.pointers[first_panel + 1] - panels.pointers[first_panel]
+    work = np.empty((1 + _ROWS_AT_ONCE, longest, LANES), vectors.dtype)
     claims = np.empty((longest, LANES), np.uint32)
     lanes_of_row = np.empty(len(vectors), np.int64)
-    for panel in range(n_panels):
+    for panel in range(first_panel, len(panels.columns)):
         first, last = panels.pointers[panel], panels.pointers[panel + 1]
         theirs, their_counts = panels.vectors[first:last], panels.counts[first:last]
-        _claim_columns(vectors, theirs, work[0], work[1], claims)
+        _claim_columns(vectors, theirs, work[1:], work[0], claims)
 
         # Without ties the marks are a matching already, and each pairs off as many equal vertices as both sides have.
         columns, tied = panels.columns[panel], 0
@@ -107,7 +110,7 @@ def match_graph(vectors: np.ndarray, counts: np.ndarray, panels: Panels, n_panel
             out[columns[lane]] = _match_lane(vectors, counts, theirs, their_counts, lane)
 
 
-@kernel
+@kernel(_nrt=False)
 def _claim_columns(
     vectors: np.ndarray, theirs: np.ndarray, distances: np.ndarray, column_least: np.ndarray, claims: np.ndarray
 ) -> None:
@@ -115,25 +118,27 @@ def _claim_columns(
     layers, unclaimed = vectors.shape[1], simd.splat(claims, 0)
     for j in range(len(theirs)):
         simd.store(column_least, j * LANES, simd.splat(vectors, np.inf))
-    for i in range(len(vectors)):
-        row_least = simd.splat(vectors, np.inf)
+    for first in range(0, len(vectors), _ROWS_AT_ONCE):
+        some = vectors[first : first + _ROWS_AT_ONCE]
         for j in range(len(theirs)):
-            distance = simd.splat(vectors, 0)
-            for layer in range(layers):
-                ours = simd.splat(vectors, vectors[i, layer])
-                gap = simd.subtract(ours, simd.load(theirs, (j * layers + layer) * LANES))
-                distance = simd.add(distance, simd.multiply(gap, gap))
-            simd.store(distances, j * LANES, distance)
-            row_least = simd.minimum(row_least, distance)
-        claim = simd.splat(claims, _CLAIM + i)
-        for j in range(len(theirs)):
-            distance, before = simd.load(distances, j * LANES), simd.load(column_least, j * LANES)
-            least = simd.minimum(before, distance)
-            standing = simd.where(simd.less(distance, before), unclaimed, simd.load(claims, j * LANES))
-            fresh = simd.where(simd.equal(distance, row_least), claim, unclaimed)
-            fresh = simd.where(simd.equal(distance, least), fresh, unclaimed)
-            simd.store(column_least, j * LANES, least)
-            simd.store(claims, j * LANES, simd.add(standing, fresh))
+            for i in range(len(some)):
+                distance = simd.splat(vectors, 0)
+                for layer in range(layers):
+                    ours = simd.splat(vectors, some[i, layer])
+                    gap = simd.subtract(ours, simd.load(theirs, (j * layers + layer) * LANES))
+                    distance = simd.multiply_add(gap, gap, distance)
+                simd.store(distances[i], j * LANES, distance)
+        for i in range(len(some)):
+            row, row_least, claim = distances[i], simd.splat(vectors, np.inf), simd.splat(claims, _CLAIM + first + i)
+            for j in range(len(theirs)):
+                row_least = simd.minimum(row_least, simd.load(row, j * LANES))
+            for j in range(len(theirs)):
+                distance, before = simd.load(row, j * LANES), simd.load(column_least, j * LANES)
+                least = simd.minimum(before, distance)
+                standing = simd.where(simd.less(distance, before), unclaimed, simd.load(claims, j * LANES))
+                fresh = simd.where(simd.equal(distance, simd.minimum(least, row_least)), claim, unclaimed)
+                simd.store(column_least, j * LANES, least)
+                simd.store(claims, j * LANES, simd.add(standing, fresh))
 
 
 @kernel

@@ -65,7 +65,7 @@ def _locate(
     for graph in range(n_graphs):
         rows = indptr[node_ptr[graph] : node_ptr[graph + 1] + 1]
         distinct = represent_graph(rows, indices, signed(ROOTS), vectors, counts)
-        match_graph(vectors[:distinct], counts[:distinct], panels, len(panel_columns), matched)
+        match_graph(vectors[:distinct], counts[:distinct], panels, signed(0), matched)
         size = np.float32(counts[:distinct].sum())
         for reference in range(n_references):
             similarities[graph, reference] = np.float32(matched[reference]) / np.sqrt(size * reference_sizes[reference])

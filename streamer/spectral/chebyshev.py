@@ -13,6 +13,7 @@ from numpy import uint64 as u
 
 from streamer.errors import Refusal
 from streamer.jit import kernel
+from streamer.memory import aligned_zeros
 from streamer.simd import STRIP_BYTES, load_strip, multiply, multiply_add, prefetch_strip, splat_strip, store
 from streamer.spectral.network import Network
 
@@ -109,10 +110,7 @@ class Laplacian:
 
     def blocks(self, count: int, dtype: type) -> list[np.ndarray]:
         """Zeroed blocks, with a row for each node that is one strip and lies on whole cache lines."""
-        size = self.network.n_nodes * STRIP_BYTES
-        memory = np.zeros(count * size + STRIP_BYTES, np.uint8)
-        memory = memory[-memory.ctypes.data % STRIP_BYTES :][: count * size]
-        return list(memory.view(dtype).reshape(count, self.network.n_nodes, -1))
+        return list(aligned_zeros((count, self.network.n_nodes, STRIP_BYTES // np.dtype(dtype).itemsize), dtype))
 
     def apply(self, series: np.ndarray, interval: Interval, add: Add, blocks: list[np.ndarray]) -> np.ndarray:
         """Σ series[k] T_k(A) B by Clenshaw's rule, in one of the two blocks."""

@@ -18,6 +18,7 @@ from numpy import uint64 as u
 from streamer.errors import Refusal
 from streamer.graph import Batch
 from streamer.jit import kernel
+from streamer.memory import aligned_zeros
 from streamer.simd import DOUBLES, add, load_strip, lowest_bit, splat_strip, store
 from streamer.spectral.rows import SPARE, add_rows, add_to_three_rows, eliminate_rows, padded
 
@@ -51,11 +52,10 @@ class Scratch(NamedTuple):
 def make_scratch(most_nodes: int) -> Scratch:
     n = int(most_nodes)
     cells, entries = (n + 1) * (n + 2 * DOUBLES), n * (n + 5) // 2 + SPARE
-    distances = np.zeros(cells)
     order, row_of, degrees, column_end, marks = np.zeros((5, n + 1), np.int64)
     resistances, sums, masses, sizes = np.zeros((4, n + 1))
     return Scratch(
-        distances=distances[-distances.ctypes.data % 64 // 8 :],
+        distances=aligned_zeros((cells,), np.float64),
         order=order,
         row_of=row_of,
         links=np.zeros(n * n),

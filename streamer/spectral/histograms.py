@@ -53,7 +53,8 @@ def histograms(
     small = takes_all_pairs(batch, kind, method, sample) & (nodes <= (KEPT_NODES if kind.is_resistance else 0))
     small[list(refusals)] = False
     lengths, methods = np.zeros(batch.n_graphs, np.int64), np.zeros(batch.n_graphs, np.uint8)
-    parts, graph = [np.empty((2, 0), np.int64)], 0
+    parts: list[np.ndarray] = []
+    graph = 0
     most_nodes, room = (nodes * small).max(initial=1), min(_CHUNK, nodes @ (nodes * small))
     while graph < batch.n_graphs:
         start = graph
@@ -71,7 +72,7 @@ def histograms(
             except Refusal as refusal:
                 refusals[graph] = refusal
         graph += 1
-    bins, counts = np.concatenate(parts, axis=1)
+    bins, counts = parts[0] if len(parts) == 1 else np.concatenate([np.empty((2, 0), np.int64), *parts], axis=1)
     return Histograms(offsets(lengths), bins, counts, methods, refusals)
 
 
