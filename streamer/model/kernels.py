@@ -21,6 +21,11 @@ from streamer.spectral.pairs import pair_distances
 Scorer = Callable[[Rows], np.ndarray]
 
 
+def expand(values: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
+    """What a Scorer gives, from the kernel values."""
+    return np.column_stack((values @ coefficients.T, values.max(axis=1))).astype(np.float32)
+
+
 class _Kernel(msgspec.Struct, dict=True, tag_field="preset"):
     def describe(self, batch: Batch, similarities: np.ndarray, method: str = "auto") -> Described:
         raise NotImplementedError
@@ -42,12 +47,7 @@ class _Kernel(msgspec.Struct, dict=True, tag_field="preset"):
 
     def scorer(self, support: Rows, coefficients: np.ndarray) -> Scorer:
         compare = self.against(support)
-
-        def score(rows: Rows) -> np.ndarray:
-            values = compare(rows)
-            return np.column_stack((values @ coefficients.T, values.max(axis=1))).astype(np.float32)
-
-        return score
+        return lambda rows: expand(compare(rows), coefficients)
 
 
 class HistogramKernel(_Kernel, tag="auto"):

@@ -10,7 +10,7 @@ from streamer.graph import Batch
 from streamer.model.euclidean import squared_distances_to
 from streamer.model.kernels import Kernel, MatchingKernel, SpectrumKernel
 from streamer.model.parallel import each
-from streamer.model.svm import best_trial, penalties_for
+from streamer.model.svm import Penalty, best_trial, penalties_for
 
 SETTINGS = {"fgsd": (1e-3, 1e-4, 1e-5), "depth": (2, 4, 7, 10)}  # bin widths, and layers
 _GAMMA_FACTORS = (0.03, 0.3, 3.0, 30.0)  # over the median squared distance
@@ -19,19 +19,20 @@ _NO_SIMILARITIES = np.empty((0, 0), np.float32)
 
 def select_published(
     preset: str, sample: Batch, classes: np.ndarray, folds: np.ndarray, step: Callable[[], object]
-) -> Kernel:
+) -> tuple[Kernel, Penalty]:
     """Wider bins and fewer layers are tried first, and so win a tie."""
     n_classes = classes.max() + 1
     penalties = penalties_for(preset, n_classes)
 
-    def best_with(setting: float) -> tuple[float, Kernel]:
+    def best_with(setting: float) -> tuple[float, Kernel, Penalty]:
         tried = []
         for kernel, gram in KERNELS[preset](sample, setting):
-            tried.append((best_trial(gram, classes, n_classes, folds, folds.max() + 1, penalties).merit, kernel))
+            trial = best_trial(gram, classes, n_classes, folds, folds.max() + 1, penalties)
+            tried.append((trial.merit, kernel, trial.penalty))
             step()
-        return max(tried, key=lambda pair: pair[0])
+        return max(tried, key=lambda option: option[0])
 
-    return max(each(best_with, SETTINGS[preset]), key=lambda pair: pair[0])[1]
+    return max(each(best_with, SETTINGS[preset]), key=lambda option: option[0])[1:]
 
 
 def spectrum_kernels(

@@ -8,13 +8,14 @@ from sklearn import config_context
 from sklearn.svm import SVC
 
 from streamer.model.calibration import fit_calibration, log_loss
-from streamer.model.kernels import Kernel
+from streamer.model.kernels import Kernel, expand
 from streamer.model.parallel import each
 from streamer.model.rows import Rows
 
 MOST_GRAPHS_A_MACHINE = 8000  # its Gram matrix takes 256 MB, and twice that for each fit under way
 _MOST_ITERATIONS = 2_000_000  # with a kernel that is not positive definite, libsvm may otherwise never stop
 _FITS_AT_ONCE = 4
+_GRAPHS_AT_ONCE = 1024
 _BOUNDS = {"auto": (1.0, 3.0, 10.0), "fgsd": (1.0, 10.0, 100.0), "depth": (0.1, 1.0, 10.0)}
 
 
@@ -42,6 +43,9 @@ class Machine(NamedTuple):
     def support(self) -> np.ndarray:
         return np.flatnonzero(self.coefficients.any(axis=0)) if self.coefficients.any() else np.arange(1)
 
+    def judged(self, sums: np.ndarray) -> np.ndarray:
+        return sums + np.append(self.intercepts, 0)
+
 
 def fit_machine(gram: np.ndarray, classes: np.ndarray, n_classes: int, chosen: np.ndarray, penalty: Penalty) -> Machine:
     """Fits the graphs at the positions `chosen`. Two classes need one output, which is positive for the second."""
@@ -67,6 +71,7 @@ class Trial(NamedTuple):
     merit: float  # minus the log loss of the held-out probabilities
     penalty: Penalty
     machines: list[Machine]  # one without each fold
+    held_out: np.ndarray  # a row a graph, by the machine that never saw it: decision values, then the closest support
 
 
 def best_trial(
@@ -78,11 +83,13 @@ def best_trial(
             range(n_folds),
             _FITS_AT_ONCE,
         )
-        decisions = np.empty((len(classes), len(machines[0].intercepts)))
-        for fold, (coefficients, intercepts) in enumerate(machines):
-            decisions[folds == fold] = gram[folds == fold] @ coefficients.T.astype(gram.dtype) + intercepts
+        held_out = np.empty((len(classes), len(machines[0].intercepts) + 1))
+        for fold, machine in enumerate(machines):
+            values = gram[folds == fold][:, machine.support]
+            held_out[folds == fold] = machine.judged(expand(values, machine.coefficients[:, machine.support]))
+        decisions = held_out[:, :-1]
         probabilities = fit_calibration(decisions, classes, n_classes).probabilities(decisions)
-        return Trial(-log_loss(probabilities, classes), penalty, machines)
+        return Trial(-log_loss(probabilities, classes), penalty, machines, held_out)
 
     return max(map(trial, penalties), key=lambda tried: tried.merit)
 
@@ -106,14 +113,14 @@ def fit_machines(
     folds: np.ndarray,
     penalties: Sequence[Penalty],
     step: Callable[[], object],
-) -> tuple[Machine, list[Machine], Penalty]:
-    """The machine on all the graphs, one without each fold, and the C that they use."""
+) -> tuple[Machine, Penalty, np.ndarray]:
+    """The machine on all the graphs, its penalty, and what `Trial.held_out` holds."""
     n_classes, n_folds, parts = int(classes.max()) + 1, int(folds.max()) + 1, shards(classes)
     outputs = 1 if n_classes == 2 else n_classes
     totals = [Machine(np.zeros((outputs, len(classes))), np.zeros(outputs)) for _ in range(n_folds + 1)]
     for part in parts:
         gram = kernel.gram(rows.take(part))
-        _, penalty, machines = best_trial(gram, classes[part], n_classes, folds[part], n_folds, penalties)
+        _, penalty, machines, held_out = best_trial(gram, classes[part], n_classes, folds[part], n_folds, penalties)
         machines.append(fit_machine(gram, classes[part], n_classes, np.arange(len(part)), penalty))
         penalties = [penalty]  # the first shard chooses for all
         for total, machine in zip(totals, machines, strict=True):
@@ -121,4 +128,18 @@ def fit_machines(
             total.intercepts[:] += machine.intercepts / len(parts)
         del gram
         step()
-    return totals[-1], totals[:-1], penalty
+    return totals[-1], penalty, held_out if len(parts) == 1 else _judge_across_shards(kernel, rows, folds, totals[:-1])
+
+
+def _judge_across_shards(kernel: Kernel, rows: Rows, folds: np.ndarray, machines: list[Machine]) -> np.ndarray:
+    held_out = np.empty((rows.n_graphs, len(machines[0].intercepts) + 1))
+
+    def judge(fold: int) -> None:
+        machine, held = machines[fold], np.flatnonzero(folds == fold)
+        score = kernel.scorer(rows.take(machine.support), machine.coefficients[:, machine.support])
+        for start in range(0, len(held), _GRAPHS_AT_ONCE):
+            some = held[start : start + _GRAPHS_AT_ONCE]
+            held_out[some] = machine.judged(score(rows.take(some)))
+
+    each(judge, range(len(machines)))
+    return held_out

@@ -16,14 +16,14 @@ from streamer.model.groups import can_be_split, even_sample, grouped_folds, iden
 from streamer.model.kernels import Kernel
 from streamer.model.model import Card, Model, Settings
 from streamer.model.neighbourhood import Neighbourhood
-from streamer.model.parallel import each, progress_bar, spread
+from streamer.model.parallel import progress_bar, spread
 from streamer.model.preparation import Preparation, WeightMode, learn_preparation
 from streamer.model.published import select_published
 from streamer.model.references import choose_references
 from streamer.model.rows import Rows, stack
 from streamer.model.scores import overall_scores
 from streamer.model.selection import Judge, select_histograms
-from streamer.model.svm import Machine, fit_machines, penalties_for
+from streamer.model.svm import fit_machines, penalties_for
 
 # Settings are chosen on so many graphs. The papers' kernels cost the square of a graph's size for each pair.
 _SELECTION_GRAPHS = 2000
@@ -85,15 +85,14 @@ def train(
             kernel: Kernel = select_histograms(
                 graphs, similarities, Judge(classes, groups[sample]), candidates, bar.update
             )
+            penalties = penalties_for(recipe.preset, len(data.names))
         else:
-            kernel = select_published(recipe.preset, graphs, classes, folds[sample], bar.update)
+            kernel, *penalties = select_published(recipe.preset, graphs, classes, folds[sample], bar.update)
 
         bar.set_description("Fitting", refresh=False)
         rows = _features(data, prepared, kernel, neighbourhood, bar.update)
-        machine, fold_machines, penalty = fit_machines(
-            kernel, rows, data.classes, folds, penalties_for(recipe.preset, len(data.names)), bar.update
-        )
-        decisions, closeness = _held_out(kernel, rows, folds, fold_machines)
+        machine, penalty, held_out = fit_machines(kernel, rows, data.classes, folds, penalties, bar.update)
+        decisions, closeness = held_out[:, :-1], held_out[:, -1]
 
         counts = np.bincount(data.classes)
         calibration = fit_calibration(decisions, data.classes, len(counts))
@@ -110,7 +109,7 @@ def train(
             penalty=penalty.bound,
             ridge=penalty.ridge,
             optimize="balanced" if balanced else "accuracy",
-            validation=f"{len(fold_machines)} inner folds, {grouping}",
+            validation=f"{folds.max() + 1} inner folds, {grouping}",
             scores=overall_scores(data.classes, (probabilities / thresholds).argmax(axis=1), probabilities),
         )
         settings = Settings(
@@ -184,21 +183,6 @@ def _features(
         parts.append(rows)
         step()
     return stack(parts)
-
-
-def _held_out(kernel: Kernel, rows: Rows, folds: np.ndarray, machines: list[Machine]) -> tuple[np.ndarray, np.ndarray]:
-    """Each graph's decision values and closest support vector, by the machine that never saw it."""
-    sums = np.empty((rows.n_graphs, len(machines[0].intercepts) + 1))
-
-    def judge(fold: int) -> None:
-        machine, held = machines[fold], np.flatnonzero(folds == fold)
-        score = kernel.scorer(rows.take(machine.support), machine.coefficients[:, machine.support])
-        for start in range(0, len(held), _GRAPHS_A_TASK):
-            some = held[start : start + _GRAPHS_A_TASK]
-            sums[some] = score(rows.take(some)) + np.append(machine.intercepts, 0)
-
-    each(judge, range(len(machines)))
-    return sums[:, :-1], sums[:, -1]
 
 
 def _lower_limit(values: np.ndarray) -> float:
