@@ -33,7 +33,15 @@ PAPERS = {
     },
     "depth": {"MUTAG": 86.11, "PTC_MR": 57.64, "DD": 78.29},
 }  # fmt: skip
-SMALL_SETS = ("fgsd:MUTAG", "fgsd:PTC_MR", "fgsd:MAO", "depth:PTC_MR")
+FAR_FROM_PAPER = (
+    "fgsd:MUTAG",
+    "fgsd:PTC_MR",
+    "fgsd:MAO",
+    "depth:PTC_MR",
+    "fgsd:IMDB-BINARY",
+    "fgsd:REDDIT-BINARY",
+    "fgsd:NCI1",
+)
 WL_STEPS = (1, 3, 5)
 Row = Sequence[object]
 
@@ -63,11 +71,13 @@ def preset_rows(preset: str, names: Sequence[str]) -> Iterator[Row]:
 
 def hindsight(names: Sequence[str]) -> Iterator[Row]:
     """What choosing settings, and then the shuffle, by the test folds' own accuracy would report."""
-    for preset, name in (pair.split(":") for pair in names or SMALL_SETS):
+    for preset, name in (pair.split(":") for pair in names or FAR_FROM_PAPER):
         data = load(name)
         batch = as_batch(data.graphs)
         grams = [gram for setting in SETTINGS[preset] for _, gram in KERNELS[preset](batch, setting)]
-        shuffles = [StratifiedKFold(10, shuffle=True, random_state=seed) for seed in range(5)]
+        shuffles = [
+            StratifiedKFold(10, shuffle=True, random_state=seed) for seed in range(5 if len(data.graphs) <= 1000 else 1)
+        ]
         best = [max(tuned_svm(gram, data.labels, folds).best_score_ for gram in grams) for folds in shuffles]
         yield f"`{preset}`", name, PAPERS[preset][name], f"{100 * min(best):.1f} to {100 * max(best):.1f}"
 
@@ -157,7 +167,7 @@ PARTS: dict[str, tuple[list[str], Callable[[Sequence[str]], Iterator[Row]]]] = {
     "kernels": (["data", "WL subtree", "WL optimal assignment"], kernels),
     "molecules": (["data", "measure", "streamer", "Morgan + forest", "calibration error", "recalls"], molecules),
     "fgsd": (["data", "paper", "`--preset fgsd`"], lambda names: preset_rows("fgsd", names)),
-    "hindsight": (["preset", "data", "paper", "best setting, in five shuffles"], hindsight),
+    "hindsight": (["preset", "data", "paper", "best setting, over the shuffles"], hindsight),
     "depth": (["data", "paper", "`--preset depth`"], lambda names: preset_rows("depth", names)),
 }
 
