@@ -89,11 +89,18 @@ def test_sampled_polynomial_distances_are_exact_beside_a_hub():
 
 
 def test_a_wrong_spectrum_is_caught_by_the_residual(social, monkeypatch):
-    monkeypatch.setattr(Laplacian, "spectrum", lambda self, affordable: (0.9, 1.7))
+    monkeypatch.setattr(Laplacian, "spectrum", lambda self, affordable: (1.5, 1.7))
     with pytest.raises(Refusal, match="residual") as refusal:
-        pair_distances(social.batch, method="chebyshev", sample=64)
+        pair_distances(social.batch, method="chebyshev", sample=64, resolution=0.02)
     assert refusal.value.code == "not_converged"
-    assert pair_distances(social.batch, sample=64).method == "sampled"
+    assert pair_distances(social.batch, sample=64, resolution=0.02).method == "sampled"
+
+
+def test_a_lower_bound_that_is_a_little_high_is_mended(social, monkeypatch):
+    exact = pair_distances(social.batch, method="sampled", sample=64)
+    monkeypatch.setattr(Laplacian, "spectrum", lambda self, affordable: (0.9, 1.7))
+    found = pair_distances(social.batch, method="chebyshev", sample=64, resolution=0.02)
+    np.testing.assert_allclose(found.distances, exact.distances, rtol=0.002)
 
 
 def test_a_factor_past_the_limit_is_refused(social, monkeypatch):
