@@ -154,7 +154,7 @@ def _peak_mb():
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("readers", nargs="*", metavar="READER", help=", ".join(READERS))
-    parser.add_argument("--seconds", type=float, default=600, help="for each reader")
+    parser.add_argument("--seconds", type=float, default=600, help="of CPU time, for each reader")
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
     faulthandler.enable()
@@ -163,7 +163,6 @@ def main():
         print(f"{reader}: a failing input stays in {folder}", flush=True)
         memory, tried, read = _peak_mb(), 0, 0
         started = last = time.process_time()
-        deadline = time.monotonic() + arguments.seconds
         for tried, was_read in enumerate(fuzz(reader, folder, arguments.seed), 1):
             if tried % 100 == 1:  # ends a hang, even inside a library
                 faulthandler.dump_traceback_later(30 * MOST_SECONDS, exit=True)
@@ -171,7 +170,7 @@ def main():
             assert now - last < MOST_SECONDS, f"an input took {now - last:.0f} s"
             assert _peak_mb() - memory < MOST_GROWTH_MB, f"memory grew to {_peak_mb()} MB"
             last = now
-            if time.monotonic() > deadline:
+            if now - started > arguments.seconds:
                 break
         shutil.rmtree(folder)
         print(
