@@ -126,6 +126,11 @@ class _Edges:
             )
         keys = np.concatenate(self.ends + self.lone_nodes)
         self.ends.clear()
+        if self.options.header is None and not self.layout.headed and _starts_with_counts(keys, self.n_edges):
+            raise StreamerError(
+                f"is the first row, {keys[0]} and {keys[1]}, an edge or the numbers of nodes and edges? "
+                "Give --no-header for an edge, or --header"
+            )
         numbers = np.empty(len(keys), np.int32)
         n_nodes = number_nodes(keys, 0, numbers, SALT)
         labels = np.concatenate(self.labels) if self.options.edge_label else None
@@ -142,6 +147,11 @@ class _Edges:
             for text, lines in self.weights
         ]
         return parse_weights(filled, self.options.decimal)
+
+
+def _starts_with_counts(keys: np.ndarray, n_rows: int) -> bool:
+    """Whether the first row gives the number of the other rows, and that of their nodes, numbered from 0 or from 1."""
+    return n_rows > 3 and keys[1] == n_rows - 1 and keys.min() >= 0 and keys[0] - keys[2:].max() in (0, 1)
 
 
 def _node_keys(cells: Cells, names: np.ndarray) -> np.ndarray:

@@ -95,8 +95,8 @@ def _parse_smiles(text: str) -> Any:
     if molecule is None:
         with rdBase.CaptureErrorLog() as log:
             Chem.MolFromSmiles(smiles, _AS_WRITTEN)
-        reason = re.search(r"Parse Error: (.*?)(?: while parsing| for input|$)", log.messages, re.MULTILINE)
-        place = re.search(r"around position \d+", log.messages)
+        reason = re.search(r"Parse Error: (.*?)(?: while parsing| for input|$)", _logged(log), re.MULTILINE)
+        place = re.search(r"around position \d+", _logged(log))
         raise Refusal(
             "invalid_smiles", f"{reason[1][:200] if reason else 'syntax error'} {place[0] if place else ''}".strip()
         )
@@ -126,8 +126,15 @@ def _molfile_fault(text: str) -> str:
     with rdBase.CaptureErrorLog() as log, suppress(*_PARSER_FAULTS):
         supplier.SetData(text + "\n$$$$\n", sanitize=False, removeHs=False)
         next(supplier, None)
-    reason = re.search(r"ERROR: (.+)|Violation\n(.+)", log.messages)
+    reason = re.search(r"ERROR: (.+)|Violation\n(.+)", _logged(log))
     return "the molfile cannot be read" + (f": {(reason[1] or reason[2])[:200]}" if reason else "")
+
+
+def _logged(log: Any) -> str:
+    try:
+        return log.messages
+    except UnicodeDecodeError:  # about a line that is too short, RDKit may quote the memory after it
+        return ""
 
 
 def _within_limits(molecule: Any) -> Any:

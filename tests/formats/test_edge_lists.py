@@ -88,6 +88,14 @@ def test_a_first_row_that_may_be_a_header(read_one):
     assert [len(read_one("g.csv", text, header=header)[0]) for header in (True, False)] == [2, 4]
 
 
+@pytest.mark.parametrize("rows", ["0 1\n1 2\n2 3\n3 0\n0 2\n", "1 2\n2 3\n3 4\n4 1\n1 3\n"])
+def test_a_first_row_that_may_count_nodes_and_edges(rows, read_one):
+    with pytest.raises(StreamerError, match="--no-header for an edge, or --header"):
+        read_one("g.txt", "4 5\n" + rows)
+    assert read_one("g.txt", "4 5\n" + rows, header=True) == read_one("g.txt", rows)
+    assert len(read_one("g.txt", "4 5\n" + rows, header=False)[1]) == len(read_one("g.txt", "4 6\n" + rows)[1]) == 6
+
+
 def test_edge_labels_and_no_weights(read_one):
     x, y = label_codes("xy")
     labelled = ([0, 0, 0], {(0, 1): (1, x), (1, 2): (1, y)})

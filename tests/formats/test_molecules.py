@@ -128,3 +128,12 @@ def test_a_broken_molfile_gives_the_reason_and_logs_nothing(capfd):
     with pytest.raises(Refusal, match="Xx"):
         as_graph(Chem.MolToMolBlock(Chem.MolFromSmiles("CCl")).replace("Cl", "Xx"))
     assert capfd.readouterr().err == ""
+
+
+def test_a_reason_that_is_not_text_still_gives_a_refusal(monkeypatch):
+    class GarbledLog(rdBase.CaptureErrorLog):
+        messages = property(lambda _: b"ERROR: \xb6".decode())
+
+    monkeypatch.setattr(rdBase, "CaptureErrorLog", GarbledLog)
+    with pytest.raises(Refusal, match="the molfile cannot be read"):
+        as_graph(Chem.MolToMolBlock(Chem.MolFromSmiles("CCO")).replace("M  END", "3\nM  END"))
