@@ -176,12 +176,15 @@ def build_batch(
     Direction, loops and edges of weight 0 are dropped; a repeated pair keeps its largest weight. `weights` and
     `edge_labels` follow `ends` or are empty. Returns the sound graphs, and why each other position was refused.
     """
-    indptr, indices, kept_weights, kept_labels, faults = _simplify(node_ptr, edge_ptr, ends, weights, edge_labels)
-    batch = Batch(node_ptr, indptr, indices, kept_weights, node_labels, kept_labels, flags)
+    indptr, indices, kept_weights, kept_labels, faults = simplify(node_ptr, edge_ptr, ends, weights, edge_labels)
+    return without_faulty(Batch(node_ptr, indptr, indices, kept_weights, node_labels, kept_labels, flags), faults)
+
+
+def without_faulty(batch: Batch, faults: np.ndarray) -> tuple[Batch, dict[int, Refusal]]:
     if not len(faults):
         return batch, {}
     refusals = {g: Refusal(_FAULTS[kind][0], _FAULTS[kind][1].format(edge + 1)) for g, kind, edge in faults.tolist()}
-    return batch.take(np.delete(np.arange(len(flags)), faults[:, 0])), refusals
+    return batch.take(np.delete(np.arange(batch.n_graphs), faults[:, 0])), refusals
 
 
 @kernel
@@ -202,7 +205,7 @@ def _first_fault(n: int, ends: np.ndarray, weights: np.ndarray) -> tuple[int, in
 
 
 @kernel
-def _simplify(
+def simplify(
     node_ptr: np.ndarray, edge_ptr: np.ndarray, ends: np.ndarray, weights: np.ndarray, edge_labels: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """Buckets each graph's edges by node, then merges the repeats in each bucket. Faults are (graph, kind, edge)."""

@@ -44,7 +44,7 @@ def explain(
         "label": stored.classes[found.predictions.classes[0]],
         "confidence": found.predictions.confidences[0],
         "effects": [None if effect != effect else round(effect, 4) for effect in found.effects.tolist()],
-        "nearest": stored.settings.reference_ids[found.predictions.nearest[0, 0]],
+        "nearest": stored.settings.reference_ids[found.predictions.nearest(0)[0]],
         "matched_vertices": found.matches.tolist(),
         "picture": str(out),
     }

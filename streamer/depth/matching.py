@@ -10,12 +10,14 @@ from streamer.depth.assignment import assign, mutual_minima
 from streamer.depth.representations import Representations
 from streamer.graph import offsets
 from streamer.jit import kernel
+from streamer.jit import unsigned as u
 from streamer.memory import aligned_zeros
 from streamer.simd import LANES
 
 _PADDING = 1e15  # further from any entropy than entropies are from each other, and finite when squared in float32
-_CLAIM = 1 << 16  # row i's claim on a column is _CLAIM + i, so that two claims add up to 2 * _CLAIM or more
+_CLAIM = 1 << 16  # column j's claim on a row is _CLAIM + j, so that two claims add up to 2 * _CLAIM or more
 _ROWS_AT_ONCE = 4  # of ours, that meet each of their rows while it is in the cache
+_USUAL_LAYERS = 4  # the loop over them is unrolled
 MOST_ROOTS = 8192
 
 
@@ -78,32 +80,13 @@ def match_graph(vectors: np.ndarray, counts: np.ndarray, panels: Panels, first_p
     """Writes one graph's kernel values with the references from `first_panel` on."""
     longest = panels.pointers[first_panel + 1] - panels.pointers[first_panel]
     work = np.empty((1 + _ROWS_AT_ONCE, longest, LANES), vectors.dtype)
-    claims = np.empty((longest, LANES), np.uint32)
-    lanes_of_row = np.empty(len(vectors), np.int64)
+    row_least, claims = np.empty((len(vectors), LANES), vectors.dtype), np.empty((len(vectors), LANES), np.uint32)
     for panel in range(first_panel, len(panels.columns)):
         first, last = panels.pointers[panel], panels.pointers[panel + 1]
         theirs, their_counts = panels.vectors[first:last], panels.counts[first:last]
-        _claim_columns(vectors, theirs, work[1:], work[0], claims)
-
-        # Without ties the marks are a matching already, and each pairs off as many equal vertices as both sides have.
-        columns, tied = panels.columns[panel], 0
-        used = simd.bits(simd.less(simd.splat(their_counts, 0), simd.load(their_counts, 0)))
-        for column in columns:
-            if column >= 0:
-                out[column] = 0
-        lanes_of_row[:] = 0
-        for j in range(last - first):
-            marked = used & simd.bits(simd.less(simd.splat(claims, 0), simd.load(claims, j * LANES)))
-            while marked:
-                lane = trailing_zeros(marked)
-                marked &= marked - 1
-                i = claims[j, lane] - _CLAIM
-                if i >= _CLAIM:
-                    tied |= 1 << lane
-                    continue
-                tied |= lanes_of_row[i] & 1 << lane
-                lanes_of_row[i] |= 1 << lane
-                out[columns[lane]] += min(counts[i], their_counts[j, lane])
+        _find_minima(vectors, theirs, work[1:], work[0], row_least, claims)
+        columns, marks = panels.columns[panel], np.zeros(len(theirs), np.int64)
+        tied = _pair_off(counts, their_counts, work[0], row_least, claims, marks, columns, out)
         while tied:
             lane = trailing_zeros(tied)
             tied &= tied - 1
@@ -111,34 +94,81 @@ def match_graph(vectors: np.ndarray, counts: np.ndarray, panels: Panels, first_p
 
 
 @kernel(_nrt=False)
-def _claim_columns(
-    vectors: np.ndarray, theirs: np.ndarray, distances: np.ndarray, column_least: np.ndarray, claims: np.ndarray
+def _find_minima(
+    vectors: np.ndarray,
+    theirs: np.ndarray,
+    distances: np.ndarray,
+    column_least: np.ndarray,
+    row_least: np.ndarray,
+    claims: np.ndarray,
 ) -> None:
-    """Sums in claims[j, lane] the claims of the rows i for which (i, j) is least in both its row and its column."""
-    layers, unclaimed = vectors.shape[1], simd.splat(claims, 0)
+    """Also sums in claims[i, lane] the claims of the columns at which row i is least."""
     for j in range(len(theirs)):
         simd.store(column_least, j * LANES, simd.splat(vectors, np.inf))
     for first in range(0, len(vectors), _ROWS_AT_ONCE):
         some = vectors[first : first + _ROWS_AT_ONCE]
-        for j in range(len(theirs)):
-            for i in range(len(some)):
-                distance = simd.splat(vectors, 0)
-                for layer in range(layers):
-                    ours = simd.splat(vectors, some[i, layer])
-                    gap = simd.subtract(ours, simd.load(theirs, (j * layers + layer) * LANES))
-                    distance = simd.multiply_add(gap, gap, distance)
-                simd.store(distances[i], j * LANES, distance)
+        if vectors.shape[1] == _USUAL_LAYERS:
+            _measure(some, theirs, _USUAL_LAYERS, distances, column_least)
+        else:
+            _measure(some, theirs, vectors.shape[1], distances, column_least)
         for i in range(len(some)):
-            row, row_least, claim = distances[i], simd.splat(vectors, np.inf), simd.splat(claims, _CLAIM + first + i)
+            row, least = distances[i], simd.splat(vectors, np.inf)
+            claimed = unclaimed = simd.splat(claims, 0)
             for j in range(len(theirs)):
-                row_least = simd.minimum(row_least, simd.load(row, j * LANES))
+                least = simd.minimum(least, simd.load(row, j * LANES))
             for j in range(len(theirs)):
-                distance, before = simd.load(row, j * LANES), simd.load(column_least, j * LANES)
-                least = simd.minimum(before, distance)
-                standing = simd.where(simd.less(distance, before), unclaimed, simd.load(claims, j * LANES))
-                fresh = simd.where(simd.equal(distance, simd.minimum(least, row_least)), claim, unclaimed)
-                simd.store(column_least, j * LANES, least)
-                simd.store(claims, j * LANES, simd.add(standing, fresh))
+                is_least = simd.equal(simd.load(row, j * LANES), least)
+                claimed = simd.add(claimed, simd.where(is_least, simd.splat(claims, _CLAIM + j), unclaimed))
+            simd.store(row_least, (first + i) * LANES, least)
+            simd.store(claims, (first + i) * LANES, claimed)
+
+
+@kernel(inline="always")
+def _measure(
+    ours: np.ndarray, theirs: np.ndarray, layers: int, distances: np.ndarray, column_least: np.ndarray
+) -> None:
+    for j in range(len(theirs)):
+        least = simd.load(column_least, j * LANES)
+        for i in range(len(ours)):
+            distance = simd.splat(ours, 0)
+            for layer in range(layers):
+                gap = simd.subtract(simd.splat(ours, ours[i, layer]), simd.load(theirs, (j * layers + layer) * LANES))
+                distance = simd.multiply_add(gap, gap, distance)
+            simd.store(distances, (i * distances.shape[1] + j) * LANES, distance)
+            least = simd.minimum(least, distance)
+        simd.store(column_least, j * LANES, least)
+
+
+@kernel(_nrt=False)
+def _pair_off(
+    counts: np.ndarray,
+    their_counts: np.ndarray,
+    column_least: np.ndarray,
+    row_least: np.ndarray,
+    claims: np.ndarray,
+    marks: np.ndarray,
+    columns: np.ndarray,
+    out: np.ndarray,
+) -> int:
+    """Without ties the mutual minima are a matching already, and each pairs off as many equal vertices as both sides
+    have. Returns a bit for each lane that may have ties."""
+    tied = 0
+    for lane in range(LANES):
+        if columns[lane] < 0:
+            break
+        matched = 0
+        for i in range(len(counts)):
+            j = u(claims[i, lane] - _CLAIM)
+            if j >= _CLAIM:
+                for other in range(len(their_counts)):
+                    tied |= (column_least[other, lane] == row_least[i, lane]) << lane
+                continue
+            mutual = column_least[j, lane] == row_least[i, lane]
+            matched += mutual * min(counts[i], their_counts[j, lane])
+            tied |= (mutual & marks[j] >> lane) << lane
+            marks[j] |= mutual << lane
+        out[columns[lane]] = matched
+    return tied
 
 
 @kernel

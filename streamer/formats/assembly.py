@@ -13,19 +13,19 @@ from streamer.graph import Graph, concatenate
 
 
 def assemble(entries: Sequence[Entry]) -> Records:
-    contents = [entry.content for entry in entries]
-    return Records(
-        *pack(contents),
-        [entry.id for entry in entries],
-        [entry.label for entry in entries],
-        [content.text if type(content) is Structure else None for content in contents],
-        [entry.line for entry in entries],
-    )
+    contents, ids, labels, structures, lines = [], [], [], [], []
+    for entry in entries:
+        contents.append(content := entry.content)
+        ids.append(entry.id)
+        labels.append(entry.label)
+        structures.append(content.text if type(content) is Structure else None)
+        lines.append(entry.line)
+    batch, refusals = pack(contents)
+    return Records(batch, refusals, ids, labels, structures, lines)
 
 
 def pack(contents: Sequence[Any]) -> Packed:
-    kinds = set(map(type, contents))
-    if len(kinds) == 1:
+    if len(contents) == 1 or len(kinds := {*map(type, contents)}) == 1:
         return _pack_kind(contents)
     batches, order, refusals = [], [], {}
     for kind in kinds:

@@ -5,14 +5,25 @@ which JSON cannot hold: every loop here stops at it.
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from streamer.errors import Refusal
 from streamer.formats.casts import boolean, signed, unsigned
-from streamer.formats.entries import JsonMessage, Packed, join_optional, with_earlier
+from streamer.formats.entries import JsonMessage, Packed, with_earlier
 from streamer.formats.names import MOST_DIGITS, SALT, name_key, number_nodes
-from streamer.graph import EDGE_LABELLED, MAX_EDGES, MAX_NODES, NO_WEIGHTS, NODE_LABELLED, WEIGHTED, build_batch
+from streamer.graph import (
+    EDGE_LABELLED,
+    MAX_EDGES,
+    MAX_NODES,
+    NO_WEIGHTS,
+    NODE_LABELLED,
+    WEIGHTED,
+    Batch,
+    simplify,
+    without_faulty,
+)
 from streamer.jit import kernel
 from streamer.labels import text_code
 
@@ -21,6 +32,8 @@ _ESCAPED = np.arange(256, dtype=np.uint8)
 _ESCAPED[list(b"bfnrt")] = list(b"\b\f\n\r\t")
 _ABSENT, _MALFORMED = -1, -2
 _ONE = unsigned(1)
+_NUL = bytearray(1)
+_NO_COUNTS = np.empty(0, np.int64)
 
 _NODES, _NODE_LABELS, _EDGES, _EDGE_LABELS = 1, 2, 3, 4
 _NODE_COUNT, _EDGE_COUNT, _WEIGHT_COUNT, _TWICE, _UNNUMBERED, _NO_NODES, _MANY_NODES, _MANY_EDGES = range(5, 13)
@@ -44,19 +57,24 @@ _FAULTS = {
 
 
 def pack_messages(messages: Sequence[JsonMessage]) -> Packed:
+    arrays, faults = scan(*scanner_input(messages))
+    if faults is None:
+        return Batch._make(arrays), {}
+    unread, unsound = faults
+    refusals = {g: Refusal(_FAULTS[kind][0], _FAULTS[kind][1].format(*counts)) for g, kind, *counts in unread.tolist()}
+    return with_earlier(without_faulty(Batch._make(arrays), unsound), refusals)
+
+
+def scanner_input(messages: Sequence[JsonMessage]) -> tuple[bytearray, int, np.ndarray, np.ndarray, int]:
     parts: list = []
+    weight_counts, weights = _NO_COUNTS, NO_WEIGHTS
     for message in messages:
         parts += (message.nodes, message.node_labels, message.edges, message.edge_labels)
+        if message.weights is not None and weight_counts is _NO_COUNTS:
+            weight_counts = np.array([_ABSENT if each.weights is None else len(each.weights) for each in messages])
+            weights = np.concatenate([each.weights or NO_WEIGHTS for each in messages])
     parts.append(b"")
-    text = np.frombuffer(bytearray(1).join(parts), np.uint8)
-    weight_counts = [_ABSENT if message.weights is None else len(message.weights) for message in messages]
-    node_ptr, edge_ptr, ends, node_labels, edge_labels, flags, faults = _scan(text, np.array(weight_counts), SALT)
-    refusals = {g: Refusal(_FAULTS[kind][0], _FAULTS[kind][1].format(*counts)) for g, kind, *counts in faults.tolist()}
-    weights = NO_WEIGHTS
-    if max(weight_counts) > 0:
-        sound = [message.weights for g, message in enumerate(messages) if g not in refusals]
-        weights = join_optional(sound, np.diff(edge_ptr).tolist(), 1, NO_WEIGHTS)
-    return with_earlier(build_batch(node_ptr, edge_ptr, ends, weights, node_labels, edge_labels, flags), refusals)
+    return _NUL.join(parts), len(messages), weight_counts, weights, SALT
 
 
 @kernel(_nrt=False)
@@ -191,24 +209,28 @@ def _count_fault(listed: int, labels: int, n_ends: int, edge_labels: int, weight
 
 
 @kernel
-def _scan(text: np.ndarray, weight_counts: np.ndarray, salt: int) -> tuple[np.ndarray, ...]:
-    """What build_batch takes, for the sound messages; and a row for each other: position, fault and two counts."""
+def scan(lists: bytearray, count: int, weight_counts: np.ndarray, sent_weights: np.ndarray, salt: int) -> Any:
+    """A Batch's arrays, and None or two tables: the position, fault and two counts of each message that is left out,
+    and the faults of `simplify`. `weight_counts` is empty if no message has weights."""
+    text = np.frombuffer(lists, np.uint8)
     most = len(text) // 2  # a name takes two bytes at least; memory that is never written costs nothing
-    node_ptr, edge_ptr = np.zeros(len(weight_counts) + 1, np.int64), np.zeros(len(weight_counts) + 1, np.int64)
+    node_ptr, edge_ptr = np.zeros(count + 1, np.int64), np.zeros(count + 1, np.int64)
     keys, node_labels, edge_labels = np.empty(most, np.int64), np.empty(most, np.int64), np.empty(most, np.int64)
-    ends = np.empty(most, np.int32)
-    flags, faults = np.empty(len(weight_counts), np.uint8), np.empty((len(weight_counts), 4), np.int64)
-    at = kept = n_faults = labelled_edges = signed(0)
+    ends, weights = np.empty(most, np.int32), np.empty(most if len(sent_weights) else 0)
+    flags, faults = np.empty(count, np.uint8), np.empty((count, 4), np.int64)
+    at = kept = n_faults = labelled_edges = weights_read = signed(0)
     names, labels, flat, pairs = boolean(False), boolean(True), signed(1), signed(2)
 
-    for g in range(len(weight_counts)):
+    for g in range(count):
+        n_weights = weight_counts[g] if len(weight_counts) else _ABSENT
+        weights_read += max(n_weights, 0)
         first_node, first_edge = node_ptr[kept], edge_ptr[kept]
         listed, at = _read_list(text, at, flat, names, keys)
         n_labels, at = _read_list(text, at, flat, labels, node_labels[first_node:])
         n_listed = max(listed, 0)
         n_ends, at = _read_list(text, at, pairs, names, keys[n_listed:])
         n_edge_labels, at = _read_list(text, at, flat, labels, edge_labels[first_edge:])
-        fault, one, other = _count_fault(listed, n_labels, n_ends, n_edge_labels, weight_counts[g])
+        fault, one, other = _count_fault(listed, n_labels, n_ends, n_edge_labels, n_weights)
         n, numbers = n_labels, ends[2 * first_edge :]
         if not fault and listed < 0 < n_labels:
             for end in range(n_ends):
@@ -232,8 +254,10 @@ def _scan(text: np.ndarray, weight_counts: np.ndarray, salt: int) -> tuple[np.nd
             for edge in range(labelled_edges, first_edge):
                 edge_labels[edge] = 0
             labelled_edges = first_edge + n_edge_labels
+        for edge in range(n_ends // 2 if len(weights) else 0):
+            weights[first_edge + edge] = sent_weights[weights_read - n_weights + edge] if n_weights > 0 else 1.0
         flags[kept] = (
-            WEIGHTED * (weight_counts[g] >= 0) + NODE_LABELLED * (n_labels >= 0) + EDGE_LABELLED * (n_edge_labels >= 0)
+            WEIGHTED * (n_weights >= 0) + NODE_LABELLED * (n_labels >= 0) + EDGE_LABELLED * (n_edge_labels >= 0)
         )
         kept += 1
         node_ptr[kept], edge_ptr[kept] = first_node + n, first_edge + n_ends // 2
@@ -242,12 +266,9 @@ def _scan(text: np.ndarray, weight_counts: np.ndarray, salt: int) -> tuple[np.nd
     n_edge_labels = n_edges if labelled_edges else 0
     for edge in range(labelled_edges, n_edge_labels):
         edge_labels[edge] = 0
-    return (
-        node_ptr[: kept + 1],
-        edge_ptr[: kept + 1],
-        ends[: 2 * n_edges].reshape(n_edges, 2),
-        node_labels[: node_ptr[kept]].copy(),
-        edge_labels[:n_edge_labels],
-        flags[:kept],
-        faults[:n_faults],
+    node_ptr, edges = node_ptr[: kept + 1], ends[: 2 * n_edges].reshape(n_edges, 2)
+    indptr, indices, weights, edge_labels, unsound = simplify(
+        node_ptr, edge_ptr[: kept + 1], edges, weights[:n_edges], edge_labels[:n_edge_labels]
     )
+    arrays = node_ptr, indptr, indices, weights, node_labels[: node_ptr[kept]].copy(), edge_labels, flags[:kept]
+    return arrays, (faults[:n_faults], unsound) if n_faults or len(unsound) else None

@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Sequence
+from itertools import repeat
 from typing import Any
 
 from streamer.errors import Refusal, StreamerError
@@ -23,13 +24,18 @@ def decode_messages(
     values: Sequence[bytes | None], content_types: Sequence[str | None] | None, options: ReadOptions | None = None
 ) -> Records:
     """One record a value. A bad one is among the refusals, and costs the others nothing."""
-    options = options or DEFAULTS
+    return assemble(read_messages(values, content_types, options or DEFAULTS))
+
+
+def read_messages(
+    values: Sequence[bytes | None], content_types: Sequence[str | None] | None, options: ReadOptions
+) -> list[Entry]:
     usual = options.format or "json"
     if usual == "json" and all(values) and not (content_types and any(content_types)):
-        return assemble([read_message(value, options) for value in values])  # type: ignore[arg-type]
+        return [*map(read_message, values, repeat(options))]  # type: ignore[arg-type]
     formats = {name: _format_of(name, usual) for name in set(content_types or [None])}
     typed = zip(values, content_types or [None] * len(values), strict=True)
-    return assemble([_entry(value, formats[name], name, options) for value, name in typed])
+    return [_entry(value, formats[name], name, options) for value, name in typed]
 
 
 def encode_message(

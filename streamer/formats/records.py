@@ -1,13 +1,12 @@
 """What every reader returns."""
 
-from dataclasses import dataclass
+import msgspec
 
 from streamer.errors import Refusal
 from streamer.graph import Batch
 
 
-@dataclass(slots=True)
-class Records:
+class Records(msgspec.Struct, gc=False):
     """Some records in input order. Each list has an entry a record; `batch` holds those not in `refusals`."""
 
     batch: Batch

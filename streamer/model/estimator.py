@@ -12,8 +12,9 @@ from streamer.errors import Refusal, StreamerError
 from streamer.formats.objects import as_batch
 from streamer.formats.options import ReadOptions
 from streamer.model.dataset import Dataset
-from streamer.model.model import LabelType, Model, Predictions
+from streamer.model.model import LabelType, Model
 from streamer.model.parallel import workers
+from streamer.model.predictions import Predictions
 from streamer.model.preparation import WeightMode
 from streamer.model.storage import load_model, save_model
 from streamer.model.training import Recipe, train

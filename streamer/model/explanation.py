@@ -8,9 +8,10 @@ from streamer.depth.api import matched_vertices
 from streamer.depth.roots import choose_roots
 from streamer.graph import Batch, Graph
 from streamer.model.calibration import by_class
-from streamer.model.model import Model, Predictions
+from streamer.model.model import Model
 from streamer.model.neighbourhood import LAYERS, ROOTS
 from streamer.model.parent import parents
+from streamer.model.predictions import Predictions
 from streamer.model.rows import stack
 
 MOST_WEIGHED_NODES = 300
@@ -31,7 +32,7 @@ def explain(model: Model, graph: Graph) -> Explanation:
     settings, predictions = model.settings, model.predict(graph.batch)
     for refusal in predictions.refusals.values():
         raise refusal
-    label, nearest = int(predictions.classes[0]), int(predictions.nearest[0, 0])
+    label, nearest = int(predictions.classes[0]), predictions.nearest(0)[0]
     reference = Graph(model.reference_graphs.span(nearest, nearest + 1))
     (ours, our_nodes), (theirs, their_nodes) = _prepared(model, graph), _prepared(model, reference)
 

@@ -40,9 +40,9 @@ def count_histograms(batch: Batch, similarities: np.ndarray, blocks: np.ndarray,
     refusals: dict[int, Refusal] = {}
     room = 8 * len(batch.node_labels) + 8192
     keys, values = np.empty(room, np.int64), np.empty(room, np.uint8)
-    graph, admitted, memory = 0, -1, _memory(SMALL_NODES, SMALL_NODES**2)
+    graph, admitted, memory = 0, -1, small_graph_memory()
     while True:
-        graph, full = _count_whole(
+        graph, full = count_whole(
             batch, graph, most_nodes, admitted, similarities, blocks, *memory, pointers, keys, values
         )
         if graph == n_graphs:
@@ -66,6 +66,10 @@ def count_histograms(batch: Batch, similarities: np.ndarray, blocks: np.ndarray,
             refusals[graph], end = refusal, start
         graph += 1
         pointers[graph] = end
+
+
+def small_graph_memory() -> tuple[Scratch, Workspace]:
+    return _memory(SMALL_NODES, SMALL_NODES**2)
 
 
 def _memory(n_nodes: int, n_entries: int) -> tuple[Scratch, Workspace]:
@@ -104,7 +108,7 @@ def _with_room(array: np.ndarray, used: int, room: int) -> np.ndarray:
 
 
 @kernel(_nrt=False)
-def _count_whole(
+def count_whole(
     batch: Batch,
     first: int,
     most_nodes: int,

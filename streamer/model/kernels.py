@@ -67,10 +67,13 @@ class HistogramKernel(_Kernel, tag="auto"):
         return lambda rows: tanimoto.similarities(rows, index, support.n_graphs)
 
     def scorer(self, support: Rows, coefficients: np.ndarray) -> Scorer:
+        return self.expansion(support, coefficients).score
+
+    def expansion(self, support: Rows, coefficients: np.ndarray) -> tanimoto.Expansion:
         index = tanimoto.build_index(support, np.array(self.weights))
         padded = np.zeros((len(coefficients), index.totals.shape[1]), np.float32)
         padded[:, : support.n_graphs] = coefficients
-        return lambda rows: tanimoto.expansions(rows, index, padded)
+        return tanimoto.Expansion(index, padded)
 
     def without(self, single: Batch, similarities: np.ndarray, nodes: np.ndarray) -> list[Rows]:
         pairs = distances_of(single)

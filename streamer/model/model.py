@@ -1,7 +1,7 @@
 """A trained model, and the one way from graphs to predictions."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 import msgspec
 import numpy as np
@@ -9,11 +9,12 @@ import numpy as np
 from streamer.errors import Refusal
 from streamer.formats.options import ReadOptions
 from streamer.graph import Batch
-from streamer.jit import kernel
-from streamer.model.kernels import Kernel, Scorer
-from streamer.model.neighbourhood import Neighbourhood
+from streamer.model.kernels import HistogramKernel, Kernel, Scorer
+from streamer.model.neighbourhood import N_NEAREST, Neighbourhood
+from streamer.model.predictions import NEIGHBOURS, Predictions, Rules, conclude, note_sizes
 from streamer.model.preparation import Expectation, Preparation
 from streamer.model.rows import Rows
+from streamer.model.shortcut import Shortcut
 
 LabelType = Literal["str", "int", "float", "bool"]
 
@@ -50,19 +51,6 @@ class Settings(msgspec.Struct):
     card: Card
 
 
-class Predictions(NamedTuple):
-    """The arrays have an entry for each graph that is not in `refusals`."""
-
-    classes: np.ndarray
-    confidences: np.ndarray
-    probabilities: np.ndarray
-    in_domain: np.ndarray
-    nearest: np.ndarray  # positions among the references
-    similarities: np.ndarray  # to those
-    methods: np.ndarray
-    refusals: dict[int, Refusal]
-
-
 @dataclass(eq=False, repr=False)
 class Model:
     settings: Settings
@@ -72,13 +60,27 @@ class Model:
     neighbourhood: Neighbourhood
     reference_graphs: Batch
     version: str = ""
+    shortcut: Shortcut | None = field(init=False, default=None)
     _score: Scorer = field(init=False)
 
     def __post_init__(self) -> None:
         settings = self.settings
-        self._score = settings.kernel.scorer(self.support, self.coefficients)
-        limits = np.array([settings.slope, settings.least_similarity, settings.most_strangeness])
-        self._rules = (self.intercepts, np.array(settings.biases), np.array(settings.thresholds), limits)
+        self._rules = Rules(
+            self.intercepts,
+            np.array(settings.biases),
+            np.array(settings.thresholds),
+            settings.slope,
+            settings.least_similarity,
+            settings.most_strangeness,
+        )
+        self._columns = NEIGHBOURS + min(N_NEAREST, self.reference_graphs.n_graphs)
+        self._n_classes = len(settings.classes)
+        if isinstance(settings.kernel, HistogramKernel):
+            expansion = settings.kernel.expansion(self.support, self.coefficients)
+            self._score = expansion.score
+            self.shortcut = Shortcut(self.neighbourhood.layout, settings.kernel.table, expansion, self._rules)
+        else:
+            self._score = settings.kernel.scorer(self.support, self.coefficients)
 
     def __reduce__(self) -> tuple[Any, ...]:
         parts = (self.support, self.coefficients, self.intercepts, self.neighbourhood, self.reference_graphs)
@@ -109,15 +111,22 @@ class Model:
     def predict(self, batch: Batch, method: str = "auto") -> Predictions:
         """`method` forces a way of computing distances."""
         prepared, refusals = self.settings.preparation.apply(batch)
-        located = self.neighbourhood.locate(prepared)
-        rows, methods, failures = self.settings.kernel.describe(prepared, located.similarities, method)
-        classes, confidences, probabilities, in_domain, similarities = _conclude(
-            self._score(rows), *self._rules, located.strangeness, located.similarities, located.nearest
-        )
-        arrays = [classes, confidences, probabilities, in_domain, located.nearest, similarities, methods]
+        sent = batch.take(np.delete(np.arange(batch.n_graphs), list(refusals))) if refusals else batch
+        found = self.blank_predictions(len(prepared.flags))
+        found.refusals, arrays = refusals, (found.verdicts, found.probabilities)
+        note_sizes(sent.node_ptr, sent.indptr, found.verdicts)
+        if self.shortcut and method == "auto" and self.shortcut.predict(prepared, found):
+            return found
+        similarities, nearest, _, strangeness = self.neighbourhood.locate(prepared)
+        rows, methods, failures = self.settings.kernel.describe(prepared, similarities, method)
+        conclude(self._rules, self._score(rows), methods, similarities, nearest, strangeness, *arrays)
         if failures:
-            arrays = [np.delete(array, list(failures), axis=0) for array in arrays]
-        return Predictions._make([*arrays, merge_refusals(batch.n_graphs, refusals, failures)])
+            found.verdicts, found.probabilities = (np.delete(array, list(failures), axis=0) for array in arrays)
+            found.refusals = merge_refusals(batch.n_graphs, refusals, failures)
+        return found
+
+    def blank_predictions(self, count: int) -> Predictions:
+        return Predictions(np.empty((count, self._columns), np.int64), np.empty((count, self._n_classes)), {})
 
 
 def merge_refusals(count: int, first: dict[int, Refusal], later: dict[int, Refusal]) -> dict[int, Refusal]:
@@ -126,42 +135,3 @@ def merge_refusals(count: int, first: dict[int, Refusal], later: dict[int, Refus
         return first
     left = np.delete(np.arange(count), list(first))
     return first | {int(left[position]): refusal for position, refusal in later.items()}
-
-
-@kernel
-def _conclude(
-    sums: np.ndarray,
-    intercepts: np.ndarray,
-    biases: np.ndarray,
-    thresholds: np.ndarray,
-    limits: np.ndarray,
-    strangeness: np.ndarray,
-    similarities: np.ndarray,
-    nearest: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    slope, least_similarity, most_strangeness = limits[0], limits[1], limits[2]
-    n_graphs, n_classes = len(sums), len(biases)
-    classes, confidences = np.zeros(n_graphs, np.int64), np.empty(n_graphs)
-    probabilities, in_domain = np.empty((n_graphs, n_classes)), np.empty(n_graphs, np.bool_)
-    nearest_similarities = np.empty(nearest.shape)
-    for graph in range(n_graphs):
-        row, largest, total = probabilities[graph], -np.inf, 0.0
-        for option in range(n_classes):
-            if n_classes == 2:
-                decision = (sums[graph, 0] + intercepts[0]) * (2 * option - 1)
-            else:
-                decision = sums[graph, option] + intercepts[option]
-            row[option] = slope * decision + biases[option]
-            largest = max(largest, row[option])
-        for option in range(n_classes):
-            row[option] = np.exp(row[option] - largest)
-            total += row[option]
-        for option in range(n_classes):
-            row[option] /= total
-            if row[option] / thresholds[option] > row[classes[graph]] / thresholds[classes[graph]]:
-                classes[graph] = option
-        confidences[graph] = row[classes[graph]]
-        in_domain[graph] = sums[graph, -1] >= least_similarity and strangeness[graph] <= most_strangeness
-        for place in range(nearest.shape[1]):
-            nearest_similarities[graph, place] = np.rint(similarities[graph, nearest[graph, place]] * 1e4) / 1e4
-    return classes, confidences, probabilities, in_domain, nearest_similarities

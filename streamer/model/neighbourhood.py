@@ -25,37 +25,31 @@ class Located(NamedTuple):
     strangeness: np.ndarray  # the distance to the closest training shape
 
 
+class Layout(NamedTuple):
+    panels: Panels
+    reference_sizes: np.ndarray
+    known_shapes: np.ndarray  # SHAPE_MEASURES x a multiple of LANES, in units
+    shape_units: np.ndarray
+
+
 class Neighbourhood:
     """`shapes` are those of training graphs; `shape_units` say how much of each measure is a distance of 1."""
 
     def __init__(self, references: Representations, shapes: np.ndarray, shape_units: np.ndarray) -> None:
         self.references, self.shapes, self.shape_units = references, shapes, shape_units
         lanes = np.resize(shapes / shape_units, (-(-len(shapes) // LANES) * LANES, SHAPE_MEASURES))
-        self._laid_out = (
-            *lay_out(references),
-            references.sizes.astype(np.float32),
-            np.ascontiguousarray(lanes.T, np.float32),
-            shape_units,
-        )
+        known_shapes = np.ascontiguousarray(lanes.T, np.float32)
+        self.layout = Layout(lay_out(references), references.sizes.astype(np.float32), known_shapes, shape_units)
 
     def locate(self, batch: Batch) -> Located:
-        return Located(*_locate(batch.node_ptr, batch.indptr, batch.indices, *self._laid_out))
+        return Located(*locate_graphs(batch.node_ptr, batch.indptr, batch.indices, self.layout))
 
 
 @kernel
-def _locate(
-    node_ptr: np.ndarray,
-    indptr: np.ndarray,
-    indices: np.ndarray,
-    panel_pointers: np.ndarray,
-    panel_vectors: np.ndarray,
-    panel_counts: np.ndarray,
-    panel_columns: np.ndarray,
-    reference_sizes: np.ndarray,
-    known_shapes: np.ndarray,
-    shape_units: np.ndarray,
+def locate_graphs(
+    node_ptr: np.ndarray, indptr: np.ndarray, indices: np.ndarray, layout: Layout
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    panels = Panels(panel_pointers, panel_vectors, panel_counts, panel_columns)
+    panels, reference_sizes, known_shapes, shape_units = layout
     n_graphs, n_references = len(node_ptr) - 1, len(reference_sizes)
     similarities = np.empty((n_graphs, n_references), np.float32)
     nearest = np.empty((n_graphs, min(N_NEAREST, n_references)), np.int64)

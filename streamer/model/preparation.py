@@ -1,5 +1,6 @@
 """What input a model expects, and what it does to a graph before it looks at it."""
 
+from functools import cached_property
 from typing import Literal
 
 import msgspec
@@ -14,13 +15,13 @@ WeightMode = Literal["strength", "length", "ignore"]
 _PARTS = {NODE_LABELLED: "node labels", EDGE_LABELLED: "edge labels", WEIGHTED: "weights"}
 
 
-class Expectation(msgspec.Struct, frozen=True):
+class Expectation(msgspec.Struct, frozen=True, dict=True):
     molecules: bool
     node_labels: bool = False
     edge_labels: bool = False
     weights: WeightMode = "ignore"
 
-    @property
+    @cached_property
     def flags(self) -> int:
         weighted = self.weights != "ignore"
         return (
@@ -46,8 +47,9 @@ class Preparation(msgspec.Struct, frozen=True):
     def apply(self, batch: Batch) -> tuple[Batch, dict[int, Refusal]]:
         """The graphs that can be classified, prepared, and why each other position cannot."""
         expects, wanted, refusals = self.expects, self.expects.flags, {}
-        sent = set(batch.flags.tobytes())
-        if any(flags & (wanted | MOLECULE) != wanted for flags in sent):
+        sent = {*batch.flags.tobytes()}
+        as_wanted = sent == {wanted}
+        if not as_wanted and any(flags & (wanted | MOLECULE) != wanted for flags in sent):
             refusals = self._mismatches(batch)
         if not wanted & WEIGHTED:
             weights = NO_WEIGHTS
@@ -59,7 +61,7 @@ class Preparation(msgspec.Struct, frozen=True):
             return self.apply(batch.take(np.delete(np.arange(batch.n_graphs), list(refusals))))[0], refusals
         if expects.molecules and not self.keep_fragments:
             batch = parents(batch)[0]
-        if sent == {wanted} and not wanted & WEIGHTED:
+        if as_wanted and not wanted & WEIGHTED:
             return batch, refusals
         return batch._replace(
             weights=weights,

@@ -11,7 +11,8 @@ import numpy as np
 
 from streamer.jit import kernel, signed
 from streamer.jit import unsigned as u
-from streamer.model.bit_rows import COLUMNS_A_VECTOR, ROWS_AT_ONCE, add_rows, set_bit
+from streamer.memory import on_huge_pages
+from streamer.model.bit_rows import COLUMNS_A_VECTOR, SPARE_ROWS, add_rows, set_bit
 from streamer.model.blocks import MOST_BLOCKS
 from streamer.model.rows import Rows
 from streamer.simd import prefetch
@@ -28,12 +29,22 @@ class Index(NamedTuple):
     weights: np.ndarray  # float32, a block
 
 
+class Expansion(NamedTuple):
+    support: Index
+    coefficients: np.ndarray  # float32, outputs x graphs; 0 for the index's padding
+
+    def score(self, rows: Rows) -> np.ndarray:
+        return expansions(rows, self)
+
+
 def build_index(rows: Rows, weights: np.ndarray) -> Index:
     width = -(-rows.n_graphs // COLUMNS_A_VECTOR) * COLUMNS_A_VECTOR
     totals = np.zeros((len(weights), width), np.float32)
     totals[:, rows.n_graphs :] = np.inf  # padding is like nothing
     slots, holders = _group_by_key(rows, totals)
-    return Index(slots, *_split_levels(slots, holders, width), totals, np.asarray(weights, np.float32))
+    matrix, postings = _split_levels(slots, holders, width)
+    slots, matrix, postings, totals = map(on_huge_pages, (slots, matrix, postings, totals))
+    return Index(slots, matrix, postings, totals, np.asarray(weights, np.float32))
 
 
 def similarities(rows: Rows, index: Index, n_indexed: int) -> np.ndarray:
@@ -42,17 +53,23 @@ def similarities(rows: Rows, index: Index, n_indexed: int) -> np.ndarray:
     return out[:, :n_indexed]
 
 
-def expansions(rows: Rows, index: Index, coefficients: np.ndarray) -> np.ndarray:
-    """Σ_s coefficients[o, s] k(x, s) for each output o, and last the largest k(x, s). Padding must weigh 0."""
+@kernel
+def expansions(rows: Rows, expansion: Expansion) -> np.ndarray:
+    """Σ_s coefficients[o, s] k(x, s) for each output o, and last the largest k(x, s)."""
+    index, coefficients = expansion
     out = np.empty((len(rows.pointers) - 1, len(coefficients) + 1), np.float32)
     _compare(rows, index, np.empty((1, coefficients.shape[1]), np.float32), coefficients, out)
     return out
 
 
 @kernel(inline="always")
+def _home(slots: np.ndarray, key: int) -> int:
+    return u(key >> 20) & u(len(slots) - 1)
+
+
+@kernel(inline="always")
 def _find(slots: np.ndarray, key: int) -> int:
-    mask = u(len(slots) - 1)
-    slot = u(key >> 20) & mask
+    slot, mask = _home(slots, key), u(len(slots) - 1)
     while (slots[slot, 0] != key) & (slots[slot, 1] != 0):
         slot = (slot + u(1)) & mask
     return slot
@@ -125,41 +142,56 @@ def _split_levels(slots: np.ndarray, holders: np.ndarray, width: int) -> tuple[n
 @kernel
 def _compare(rows: Rows, index: Index, kernels: np.ndarray, coefficients: np.ndarray, sums: np.ndarray) -> None:
     """Fills a row of `kernels` a graph; or, given coefficients, reuses its one row and fills `sums`."""
-    shared = np.zeros(index.totals.shape[1], np.int32)
+    shared, digits = np.zeros(index.totals.shape[1], np.int32), np.zeros(index.totals.shape[1], np.uint8)
     for graph in range(len(rows.pointers) - 1):
         own = slice(rows.pointers[graph], rows.pointers[graph + 1])
         values, row = rows.values[own], kernels[0 if len(coefficients) else graph]
-        places = np.empty(len(values) + signed(values.sum()) + ROWS_AT_ONCE + _LEVELS_UNCHECKED, np.int64)
-        _kernel_row(rows.keys[own], values, index, places, shared, row)
+        places = np.empty(len(values) + signed(values.sum()) + SPARE_ROWS + _LEVELS_UNCHECKED, np.int64)
+        _look_up(rows.keys[own], index, places)
+        _kernel_row(rows.keys[own], values, index, places, digits, shared, row)
         if len(coefficients):
             _summarise(row, coefficients, sums[graph])
 
 
 @kernel(_nrt=False)
-def _kernel_row(
-    keys: np.ndarray, values: np.ndarray, index: Index, places: np.ndarray, shared: np.ndarray, row: np.ndarray
-) -> None:
-    slots, postings, listed = index.slots, index.postings, places[len(keys) :]
+def _look_up(keys: np.ndarray, index: Index, places: np.ndarray) -> None:
+    """In loops of their own, many of these cache misses are under way at once."""
     for key in keys:
-        prefetch(slots, 2 * signed(u(key >> 20) & u(len(slots) - 1)))
+        prefetch(index.slots, 2 * signed(_home(index.slots, key)))
+    for feature in range(len(keys)):
+        places[feature] = index.slots[_find(index.slots, keys[feature]), 1]
+        prefetch(index.postings, places[feature] >> 32)
+
+
+@kernel(_nrt=False)
+def _kernel_row(
+    keys: np.ndarray,
+    values: np.ndarray,
+    index: Index,
+    places: np.ndarray,
+    digits: np.ndarray,
+    shared: np.ndarray,
+    row: np.ndarray,
+) -> None:
+    """`places` starts with each feature's entry in the table. Its rest is room to list rows in."""
+    postings, listed, row_bytes = index.postings, places[len(keys) :], index.matrix.shape[1]
     for other in range(len(row)):
         row[other] = 0
     feature = 0
     for block in range(len(index.weights)):
         total, n_rows, n_lists = 1, 0, 0
         while feature < len(keys) and keys[u(feature)] & (MOST_BLOCKS - 1) == block:
-            place, value = slots[_find(slots, keys[u(feature)]), 1], signed(values[u(feature)])
+            place, value = places[u(feature)], signed(values[u(feature)])
             levels, first_row = min(value, place & 255), place >> 8 & 0xFFFFFF
             for level in range(_LEVELS_UNCHECKED):
-                listed[u(n_rows + level)] = first_row + level
+                listed[u(n_rows + level)] = (first_row + level) * row_bytes
             if levels > _LEVELS_UNCHECKED:
                 for level in range(_LEVELS_UNCHECKED, levels):
-                    listed[u(n_rows + level)] = first_row + level
+                    listed[u(n_rows + level)] = (first_row + level) * row_bytes
             places[u(n_lists)] = place >> 32 << 8 | value - levels
-            prefetch(postings, place >> 32)
             n_lists += (value > levels) & (place != 0)
             feature, total, n_rows = feature + 1, total + value, n_rows + levels
-        add_rows(index.matrix, listed, n_rows, shared)
+        add_rows(index.matrix, listed, n_rows, digits, shared)
         for place in places[:n_lists]:
             at = u(place >> 8)
             while postings[at]:

@@ -1,22 +1,25 @@
 """Records in, result messages out: the one path that `serve` and `classify` share."""
 
 import time
-from collections.abc import Container, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Container, Iterable, Sequence
 from functools import lru_cache
 from itertools import repeat
+from operator import attrgetter
 from typing import Any
 
 import msgspec
 import numpy as np
 
 from streamer.errors import Refusal
-from streamer.formats.messages import decode_messages
+from streamer.formats.assembly import assemble
+from streamer.formats.messages import read_messages
 from streamer.formats.options import ReadOptions
 from streamer.formats.records import Records
-from streamer.jit import kernel
-from streamer.model.model import Model, Predictions, merge_refusals
-from streamer.pipeline.results import Answer, Latency, Neighbour, encode, refused
+from streamer.graph import Batch
+from streamer.model.model import Model, merge_refusals
+from streamer.model.predictions import Predictions, neighbour_of
+from streamer.pipeline.results import Answer, Id, Latency, Neighbour, encode, refused
+from streamer.pipeline.shortcut import predict_entries
 from streamer.spectral.methods import METHODS
 from streamer.spectral.pairs import warm as warm_large_graph_kernels
 
@@ -25,16 +28,15 @@ _WARMING_MESSAGES = (
     b'{"edges": [[0, 1], [1, 2]], "node_labels": ["C", "C", "O"]}',
     b'{"edges": [["a", "b"]], "nodes": ["a", "b"], "weights": [0.5], "edge_labels": [1]}',
 )
+_id_of = attrgetter("id")
 
 
-@dataclass(slots=True)
-class Answers:
-    """A result a record. `predictions` and `nodes` have an entry for each record that is not in `refusals`."""
+class Answers(msgspec.Struct, gc=False):
+    """A result a record. `predictions` has an entry for each record that is not in `refusals`."""
 
     results: list[bytes]
     refusals: dict[int, Refusal]
     predictions: Predictions
-    nodes: list[int]
     stage_seconds: dict[str, float]  # for the whole batch
 
 
@@ -42,6 +44,7 @@ class Answerer:
     def __init__(self, model: Model, options: ReadOptions | None = None) -> None:
         self.model = model
         self.options = model.reading(options or ReadOptions())
+        self._classes = model.classes
         self._stamp = msgspec.Raw(encode({"name": model.name, "version": model.version}))
         self._neighbour = lru_cache(2**16)(self._encode_neighbour)
 
@@ -51,10 +54,22 @@ class Answerer:
         content_types: Sequence[str | None] | None,
         sources: Sequence[Any],
         arrivals: Sequence[float] | None = None,
+        admit: Callable[[Records], None] | None = None,
     ) -> Answers:
-        """`sources` go into the results as they are. Latency counts from `arrivals`, in Unix seconds."""
+        """`sources` go into the results as they are. Latency counts from `arrivals`, in Unix seconds.
+
+        `admit` sees any batch that may hold a large graph, and can raise to keep it from being answered.
+        """
         started = time.time()
-        return self.answer(decode_messages(values, content_types, self.options), sources, started, arrivals)
+        entries = read_messages(values, content_types, self.options)
+        decoded = time.time()
+        if predictions := predict_entries(self.model, entries):
+            return self._answers([*map(_id_of, entries)], {}, predictions, sources, arrivals, started, decoded)
+        records = assemble(entries)
+        del entries
+        if admit:
+            admit(records)
+        return self.answer(records, sources, started, arrivals)
 
     def answer(
         self, records: Records, sources: Sequence[Any], started: float, arrivals: Sequence[float] | None = None
@@ -62,61 +77,73 @@ class Answerer:
         """Answers records whose decoding began at the Unix time `started`."""
         decoded = time.time()
         predictions = self.model.predict(records.batch)
-        predicted = time.time()
-        count = len(records)
-        refusals = merge_refusals(count, records.refusals, predictions.refusals)
-        nodes, edges = _sizes(records.batch.node_ptr, records.batch.indptr).tolist()
-        ids = records.ids
-        if refusals:
-            errors = {place: refused(ids[place], refusal, sources[place]) for place, refusal in refusals.items()}
-            nodes, edges = _without(nodes, predictions.refusals), _without(edges, predictions.refusals)
-            ids, sources = _without(ids, refusals), _without(sources, refusals)
-            arrivals = None if arrivals is None else _without(arrivals, refusals)
-
-        names, stamp = self.model.classes, self._stamp
-        latencies = _latencies(arrivals, started, predicted, count)
-        nearest = list(
-            map(self._neighbour, predictions.nearest.ravel().tolist(), predictions.similarities.ravel().tolist())
-        )
-        each = predictions.nearest.shape[1]
-        answers = map(
-            Answer,
-            ids,
-            map(names.__getitem__, predictions.classes.tolist()),
-            predictions.confidences.tolist(),
-            map(dict, map(zip, repeat(names), predictions.probabilities.tolist())),
-            predictions.in_domain.tolist(),
-            zip(*[iter(nearest)] * each, strict=True),
-            nodes,
-            edges,
-            map(METHODS.__getitem__, predictions.methods.tolist()),
-            repeat(stamp),
-            sources,
-            latencies,
-        )
-        results = list(map(encode, answers))
-        if refusals:
-            sound = iter(results)
-            results = [errors[place] if place in errors else next(sound) for place in range(count)]
-        stages = {"decode": decoded - started, "predict": predicted - decoded, "encode": time.time() - predicted}
-        return Answers(results, refusals, predictions, nodes, stages)
+        refusals = merge_refusals(len(records), records.refusals, predictions.refusals)
+        return self._answers(records.ids, refusals, predictions, sources, arrivals, started, decoded)
 
     def check(self) -> None:
         """Classifies graphs that the model was trained on, and raises if that fails."""
-        references = self.model.reference_graphs
-        smallest = int(references.node_counts.argmin())
-        records = Records(references.span(smallest, smallest + 1), {}, [None], [None], [None], [0])
+        records = Records(self._smallest_reference(), {}, [None], [None], [None], [0])
         for refusal in self.answer(records, [None], time.time()).refusals.values():
             raise RuntimeError(f"the model refuses its own reference graph: {refusal}")
 
     def warm(self) -> None:
         """Compiles or loads the kernels that records reach."""
-        self.answer_messages(_WARMING_MESSAGES, None, [None] * len(_WARMING_MESSAGES))
+        for values in (_WARMING_MESSAGES, _WARMING_MESSAGES[1:2]):  # the second tries the shortcut
+            self.answer_messages(values, None, [None] * len(values))
+        self.model.predict(self._smallest_reference(), "exact")  # a forced method takes the stages one by one
         warm_large_graph_kernels()
         self.check()
 
-    def _encode_neighbour(self, reference: int, similarity: float) -> msgspec.Raw:
-        settings = self.model.settings
+    def _smallest_reference(self) -> Batch:
+        references = self.model.reference_graphs
+        smallest = int(references.node_counts.argmin())
+        return references.span(smallest, smallest + 1)
+
+    def _answers(
+        self,
+        ids: Sequence[Id],
+        refusals: dict[int, Refusal],
+        predictions: Predictions,
+        sources: Sequence[Any],
+        arrivals: Sequence[float] | None,
+        started: float,
+        decoded: float,
+    ) -> Answers:
+        predicted, count = time.time(), len(ids)
+        if refusals:
+            errors = {place: refused(ids[place], refusal, sources[place]) for place, refusal in refusals.items()}
+            ids, sources = _without(ids, refusals), _without(sources, refusals)
+            arrivals = None if arrivals is None else _without(arrivals, refusals)
+        verdicts, probabilities = predictions.verdicts.tolist(), predictions.probabilities.tolist()
+        latencies = _latencies(arrivals, started, predicted, count)
+        results = [*map(self._encode, ids, verdicts, probabilities, sources, latencies)]
+        if refusals:
+            sound = iter(results)
+            results = [errors[place] if place in errors else next(sound) for place in range(count)]
+        stages = {"decode": decoded - started, "predict": predicted - decoded, "encode": time.time() - predicted}
+        return Answers(results, refusals, predictions, stages)
+
+    def _encode(self, record_id: Id, verdict: list[int], shares: list[float], source: Any, latency: Latency) -> bytes:
+        label, in_domain, method, nodes, edges, *neighbours = verdict
+        return encode(
+            Answer(
+                record_id,
+                self._classes[label],
+                shares[label],
+                dict(zip(self._classes, shares)),  # noqa: B905 (the keyword doubles its cost)
+                in_domain > 0,
+                [*map(self._neighbour, neighbours)],
+                nodes,
+                edges,
+                METHODS[method],
+                self._stamp,
+                source,
+                latency,
+            )
+        )
+
+    def _encode_neighbour(self, number: int) -> msgspec.Raw:
+        settings, (reference, similarity) = self.model.settings, neighbour_of(number)
         label = settings.classes[settings.reference_classes[reference]]
         return msgspec.Raw(encode(Neighbour(settings.reference_ids[reference], label, similarity)))
 
@@ -127,18 +154,9 @@ def _without(items: Sequence[Any], positions: Container[int]) -> list[Any]:
 
 def _latencies(arrivals: Sequence[float] | None, started: float, finished: float, count: int) -> Iterable[Latency]:
     """To the microsecond. The clock may be set back, so a wait is kept from being negative."""
-    busy = round((finished - started) * 1e6)
-    share = round(busy / max(count, 1)) / 1e3
+    busy = ((finished - started) * 1e6 + 0.5) // 1
+    share = (busy / (count or 1) + 0.5) // 1 / 1e3
     if arrivals is None:
         return repeat(Latency(0.0, share, busy / 1e3))
     waits = np.rint(np.maximum(started - np.asarray(arrivals), 0) * 1e6)
     return map(Latency, (waits / 1e3).tolist(), repeat(share), ((waits + busy) / 1e3).tolist())
-
-
-@kernel
-def _sizes(node_ptr: np.ndarray, indptr: np.ndarray) -> np.ndarray:
-    sizes = np.empty((2, len(node_ptr) - 1), np.int64)
-    for graph in range(len(node_ptr) - 1):
-        sizes[0, graph] = node_ptr[graph + 1] - node_ptr[graph]
-        sizes[1, graph] = (indptr[node_ptr[graph + 1]] - indptr[node_ptr[graph]]) // 2
-    return sizes

@@ -11,7 +11,6 @@ import resource
 import signal
 import socket
 import sys
-import time
 import traceback
 from contextlib import suppress
 from typing import TYPE_CHECKING, NoReturn, TypeVar
@@ -34,6 +33,7 @@ from streamer.pipeline.worker_protocol import (
 )
 
 if TYPE_CHECKING:
+    from streamer.formats.records import Records
     from streamer.pipeline.answers import Answerer
 
 # A short message can still hold a large graph: it may be compressed, or name nodes that have no edges.
@@ -89,19 +89,26 @@ def _limit_memory(allowance: int) -> None:
         resource.setrlimit(resource.RLIMIT_DATA, (limit if hard == resource.RLIM_INFINITY else min(limit, hard), hard))
 
 
-def _answer(answerer: "Answerer", job: Job) -> Outcome | Deferred:
-    from streamer.formats.messages import decode_messages
+class _HasLargeGraphs(Exception):
+    pass
 
-    started = time.time()
-    records = decode_messages(job.values, job.content_types, answerer.options)
+
+def _admit_small(records: "Records") -> None:
     batch = records.batch
-    if job.small_only and (len(batch.node_labels) > LARGE_NODES or len(batch.indices) > 2 * LARGE_EDGES):
+    if len(batch.node_labels) > LARGE_NODES or len(batch.indices) > 2 * LARGE_EDGES:
         nodes, edges = batch.node_counts, batch.edge_counts
         large = ((nodes > LARGE_NODES) | (edges > LARGE_EDGES)).nonzero()[0]
         if len(large):
             readable = [position for position in range(len(records)) if position not in records.refusals]
-            return Deferred({readable[graph]: int(nodes[graph] + edges[graph]) for graph in large})
-    answers = answerer.answer(records, job.sources, started, job.arrivals)
+            raise _HasLargeGraphs({readable[graph]: int(nodes[graph] + edges[graph]) for graph in large})
+
+
+def _answer(answerer: "Answerer", job: Job) -> Outcome | Deferred:
+    admit = _admit_small if job.small_only else None
+    try:
+        answers = answerer.answer_messages(job.values, job.content_types, job.sources, job.arrivals, admit)
+    except _HasLargeGraphs as found:
+        return Deferred(*found.args)
     predictions = answers.predictions
     return Outcome(
         answers.results,
@@ -110,7 +117,7 @@ def _answer(answerer: "Answerer", job: Job) -> Outcome | Deferred:
         predictions.confidences.tolist(),
         predictions.in_domain.tolist(),
         predictions.methods.tolist(),
-        answers.nodes,
+        predictions.nodes.tolist(),
         answers.stage_seconds,
     )
 

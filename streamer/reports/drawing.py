@@ -89,7 +89,7 @@ def draw_graph(axes: Axes, graph: Graph, tints: np.ndarray | None = None, notes:
 def explanation_figure(model: Model, graph: Graph, name: object, explanation: Explanation) -> Figure:
     figure, (left, right) = new_figure(2, 5.6, 5.0)
     predictions, settings = explanation.predictions, model.settings
-    label, nearest = shortened(model.classes[predictions.classes[0]]), predictions.nearest[0, 0]
+    label, (nearest, similarity) = shortened(model.classes[predictions.classes[0]]), predictions.nearest(0)
     reach = max(float(np.nanmax(np.abs(explanation.effects))), 1e-6)
     colours = matplotlib.cm.ScalarMappable(matplotlib.colors.Normalize(-reach, reach), "coolwarm")
     tints = colours.to_rgba(np.nan_to_num(explanation.effects))
@@ -102,7 +102,7 @@ def explanation_figure(model: Model, graph: Graph, name: object, explanation: Ex
     right.set_title(
         f"nearest reference {shortened(settings.reference_ids[nearest])}: "
         f"{shortened(model.classes[settings.reference_classes[nearest]])}, "
-        f"similarity {predictions.similarities[0, 0]:.2f}\nequal green numbers mark matched vertices"
+        f"similarity {similarity:.2f}\nequal green numbers mark matched vertices"
     )
     figure.colorbar(colours, ax=left, location="bottom", shrink=0.6, label=f"effect on the log odds of {label}")
     return figure

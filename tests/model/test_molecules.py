@@ -79,5 +79,5 @@ def test_the_atom_that_decides_the_class_has_the_largest_effect():
     assert model.classes[found.predictions.classes[0]] == "bromide"
     assert np.isnan(found.effects[0]) and np.nanargmax(found.effects) == 4
     assert len(found.matches) / np.sqrt(9 * found.reference.n_nodes) == pytest.approx(
-        found.predictions.similarities[0, 0], abs=1e-4
+        found.predictions.nearest(0)[1], abs=1e-4
     )
