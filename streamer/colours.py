@@ -3,6 +3,7 @@
 import numpy as np
 
 from streamer.jit import kernel
+from streamer.jit import unsigned as u
 from streamer.labels import mix
 
 
@@ -23,3 +24,27 @@ def refine(
             for entry in range(np.uint64(indptr[node]), np.uint64(indptr[node + 1])):
                 total += colours[np.uint32(indices[entry])]
         refined[node] = mix(total + (colours[node] >> 7) * 0x2545F4914F6CDD1D)
+
+
+@kernel(_nrt=False)
+def number_distinct(items: np.ndarray, table: np.ndarray, numbers: np.ndarray, distinct: np.ndarray) -> int:
+    """Lists the distinct hashes among `items`, and each item's place in that list. `numbers` may be `items`."""
+    mask = 63
+    while mask < 4 * len(items):
+        mask = 2 * mask + 1
+    for slot in range(mask + 1):
+        table[u(slot)] = -1
+    found = 0
+    for i in range(len(items)):
+        item = items[i]
+        slot = u(item >> 24 & mask)
+        distinct[u(found)] = item
+        while True:
+            # An empty slot reads as the entry just written, so new and known items take the same branch.
+            number = found if table[slot] < 0 else table[slot]
+            if distinct[u(number)] == item:
+                break
+            slot = u((slot + u(1)) & u(mask))
+        table[slot] = numbers[i] = number
+        found += number == found
+    return found

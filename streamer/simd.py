@@ -116,16 +116,6 @@ def where(_: Any, mask: Any, chosen: Any, other: Any) -> Any:
 
 
 @intrinsic
-def bits(_: Any, mask: Any) -> Any:
-    """A mask as an integer, with lane 0 in the lowest bit."""
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.zext(builder.bitcast(args[0], ir.IntType(LANES)), ir.IntType(64))
-
-    return types.int64(mask), generate
-
-
-@intrinsic
 def popcount(_: Any, word: Any) -> Any:
     return types.int64(types.uint64), lambda context, builder, signature, args: builder.ctpop(args[0])
 
@@ -145,10 +135,6 @@ def _lanewise(floating: Callable[..., Any], unsigned: Callable[..., Any], compar
     return intrinsic(typer)
 
 
-def _comparison(symbol: str) -> Any:
-    return _lanewise(lambda b, x, y: b.fcmp_ordered(symbol, x, y), lambda b, x, y: b.icmp_unsigned(symbol, x, y), True)
-
-
 add = _lanewise(ir.IRBuilder.fadd, ir.IRBuilder.add)
 subtract = _lanewise(ir.IRBuilder.fsub, ir.IRBuilder.sub)
 multiply = _lanewise(ir.IRBuilder.fmul, ir.IRBuilder.mul)
@@ -156,6 +142,6 @@ minimum = _lanewise(
     lambda b, x, y: b.select(b.fcmp_ordered("<", x, y), x, y),
     lambda b, x, y: b.select(b.icmp_unsigned("<", x, y), x, y),
 )
-less, equal = _comparison("<"), _comparison("==")
+equal = _lanewise(lambda b, x, y: b.fcmp_ordered("==", x, y), lambda b, x, y: b.icmp_unsigned("==", x, y), True)
 bit_and, bit_or, bit_xor = (_lanewise(emit, emit) for emit in (ir.IRBuilder.and_, ir.IRBuilder.or_, ir.IRBuilder.xor))
 shift_left, shift_right = (_lanewise(emit, emit) for emit in (ir.IRBuilder.shl, ir.IRBuilder.lshr))

@@ -9,16 +9,22 @@ import numpy as np
 from streamer.errors import Refusal
 from streamer.graph import Batch
 from streamer.jit import kernel, signed
+from streamer.model.binning import Distances
 from streamer.model.blocks import Block, Scope
-from streamer.model.counting import FULL, Distances, Workspace, count_graph, make_workspace
+from streamer.model.counting import count_graph
 from streamer.model.rows import Rows
-from streamer.spectral.exact import SMALL_NODES, Scratch, ordered_distances, scratch_for
+from streamer.model.tallies import FULL, Workspace, make_workspace
+from streamer.model.twins import TwinSpace, make_twin_space, merged_distances
+from streamer.spectral.exact import SMALL_NODES, Scratch, scratch_for
 from streamer.spectral.kinds import HARMONIC
 from streamer.spectral.methods import METHODS
 from streamer.spectral.pairs import SAMPLE, PairDistances, pair_distances, takes_all_pairs
 
 _RESOLUTION = 0.02  # the relative width of the finest bins
 _per_thread = threading.local()
+
+
+Memory = tuple[Scratch, TwinSpace, Workspace]
 
 
 class Described(NamedTuple):
@@ -43,7 +49,7 @@ def count_histograms(batch: Batch, similarities: np.ndarray, blocks: np.ndarray,
     graph, admitted, memory = 0, -1, small_graph_memory()
     while True:
         graph, full = count_whole(
-            batch, graph, most_nodes, admitted, similarities, blocks, *memory, pointers, keys, values
+            batch, graph, most_nodes, admitted, similarities, blocks, memory, pointers, keys, values
         )
         if graph == n_graphs:
             return Described(Rows(pointers, keys[: pointers[-1]], values[: pointers[-1]]), methods, refusals)
@@ -68,17 +74,17 @@ def count_histograms(batch: Batch, similarities: np.ndarray, blocks: np.ndarray,
         pointers[graph] = end
 
 
-def small_graph_memory() -> tuple[Scratch, Workspace]:
+def small_graph_memory() -> Memory:
     return _memory(SMALL_NODES, SMALL_NODES**2)
 
 
-def _memory(n_nodes: int, n_entries: int) -> tuple[Scratch, Workspace]:
+def _memory(n_nodes: int, n_entries: int) -> Memory:
     """Kept from call to call: fresh pages cost more than the counting."""
     size, entries = getattr(_per_thread, "capacity", (0, 0))
     if size < n_nodes or entries < n_entries:
         size, entries = _per_thread.capacity = max(size, -(-n_nodes // 512) * 512), max(entries, n_entries)
-        _per_thread.workspace = make_workspace(size, entries, size)
-    return scratch_for(n_nodes), _per_thread.workspace
+        _per_thread.spaces = make_twin_space(size, entries), make_workspace(size, entries, size)
+    return scratch_for(n_nodes), *_per_thread.spaces
 
 
 def distances_of(single: Batch, method: str = "auto") -> PairDistances:
@@ -90,7 +96,8 @@ def count_from(
 ) -> Rows:
     """One graph's features from the distances among all its nodes, or some."""
     n, size = len(single.node_labels), len(pairs.nodes)
-    distances = Distances(np.ascontiguousarray(pairs.distances).ravel(), size, pairs.nodes.astype(np.int64), size)
+    matrix = np.ascontiguousarray(pairs.distances).ravel()
+    distances = Distances(matrix, size, pairs.nodes.astype(np.int64), np.ones(size, np.int32), size)
     work, room, written = make_workspace(n, len(single.indices), size), 2 * n + 8192, FULL
     while written == FULL:
         room *= 4
@@ -115,22 +122,22 @@ def count_whole(
     admitted: int,
     similarities: np.ndarray,
     blocks: np.ndarray,
-    scratch: Scratch,
-    work: Workspace,
+    memory: Memory,
     pointers: np.ndarray,
     keys: np.ndarray,
     values: np.ndarray,
 ) -> tuple[int, bool]:
     """Returns the first graph that is not done, and whether for a full output. If not, it is too large."""
-    needs_distances = False
+    (scratch, twin_space, work), needs_distances, may_merge = memory, False, True
+    unknown = Distances(scratch.distances, signed(0), scratch.order, twin_space.members, signed(0))
     for block in range(len(blocks)):
         needs_distances |= blocks[block, 0] < Scope.NODES
+        may_merge &= blocks[block, 0] != Scope.BIHARMONIC_PAIRS
     for graph in range(first, len(batch.flags)):
         n, start = batch.node_ptr[graph + 1] - batch.node_ptr[graph], pointers[graph]
         if n > most_nodes and graph != admitted:
             return graph, False
-        stride = ordered_distances(batch, graph, scratch) if needs_distances else 0
-        distances = Distances(scratch.distances, stride, scratch.order, n)
+        distances = merged_distances(batch, graph, may_merge, scratch, twin_space) if needs_distances else unknown
         written = count_graph(
             batch, graph, distances, similarities[graph], blocks, signed(-1), work, keys[start:], values[start:]
         )

@@ -42,7 +42,7 @@ class Shortcut(threading.local):
     @cached_property
     def box(self) -> Any:
         room = np.empty(_MOST_FEATURES, np.int64), np.empty(_MOST_FEATURES, np.uint8)
-        return _boxed((*self._model, *small_graph_memory(), *room))
+        return _boxed((*self._model, small_graph_memory(), *room))
 
     def predict(self, batch: Batch, out: Predictions) -> bool:
         return predict_small(self.box, tuple(batch), out.verdicts, out.probabilities)
@@ -56,14 +56,14 @@ def _boxed(contents: Any) -> Any:
 @kernel
 def predict_small(box: Any, arrays: tuple[np.ndarray, ...], verdicts: np.ndarray, probabilities: np.ndarray) -> bool:
     """Concludes on the batch with these arrays, unless it has too many nodes or features."""
-    layout, blocks, expansion, rules, scratch, work, keys, values = box.contents
+    layout, blocks, expansion, rules, memory, keys, values = box.contents
     batch, count = Batch(*arrays), len(verdicts)
     if len(batch.node_labels) > _MOST_NODES:
         return False
     similarities, nearest, _, strangeness = locate_graphs(batch.node_ptr, batch.indptr, batch.indices, layout)
     pointers, methods = np.zeros(count + 1, np.int64), np.zeros(count, np.uint8)
     _, full = count_whole(
-        batch, signed(0), signed(_MOST_NODES), signed(-1), similarities, blocks, scratch, work, pointers, keys, values
+        batch, signed(0), signed(_MOST_NODES), signed(-1), similarities, blocks, memory, pointers, keys, values
     )
     if not full:
         sums = expansions(Rows(pointers, keys, values), expansion)

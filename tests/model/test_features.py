@@ -13,6 +13,8 @@ from streamer.model.blocks import DEPTH_BLOCK, Colouring, Scope, candidate_block
 from streamer.model.kernels import HistogramKernel
 from streamer.model.references import choose_references
 from streamer.model.rows import Rows
+from streamer.model.twins import make_twin_space, merged_distances
+from streamer.spectral.exact import scratch_for
 from tests.examples import with_node_labels
 from tests.graphs import SHAPES, random_graph
 from tests.model import naive
@@ -55,6 +57,29 @@ def test_blocks_together_give_the_mean_of_their_kernels():
 
 def test_the_path_for_large_graphs_gives_the_same_features():
     np.testing.assert_equal(*(sorted_features(describe(BLOCKS, BATCH, method)[1]) for method in ("auto", "exact")))
+
+
+def with_twins(graph, seed):
+    """Some nodes get copies with their label and neighbours, joined to them or not; and some lone nodes are added."""
+    rng, graph = np.random.default_rng(seed), with_node_labels(nx.convert_node_labels_to_integers(graph), seed, "AB")
+    for node in rng.integers(0, len(graph), 25).tolist():
+        joined = rng.random() < 0.5
+        for copy in range(len(graph), len(graph) + rng.integers(1, 5)):
+            graph.add_node(copy, kind=graph.nodes[node]["kind"] if rng.random() < 0.9 else "C")
+            graph.add_edges_from((copy, other) for other in [*graph[node], *[node] * joined])
+    graph.add_nodes_from(range(len(graph), len(graph) + seed % 3), kind="A")
+    return graph
+
+
+@pytest.mark.parametrize("labels", [None, "kind"])
+def test_merging_twins_changes_no_feature(labels):
+    graphs = [with_twins(random_graph(shape, seed, 30), seed) for shape in SHAPES for seed in range(6)]
+    graphs += [with_node_labels(graph, 0, "A") for graph in (nx.complete_graph(70), nx.star_graph(1500))]
+    batch = as_batch(graphs, ReadOptions(node_label=labels))
+    blocks = [block for block in BLOCKS if block.scope != Scope.BIHARMONIC_PAIRS]
+    star = merged_distances(batch.take([len(graphs) - 1]), 0, True, scratch_for(1501), make_twin_space(1501, 3000))
+    assert sorted(star.members[: star.size]) == [1, 1500]
+    np.testing.assert_equal(*(sorted_features(describe(blocks, batch, method)[1]) for method in ("auto", "exact")))
 
 
 def test_graphs_with_very_many_features_lose_none():
