@@ -1,17 +1,20 @@
-"""The default model against its peers on one core: `python -m benchmarks.speed [DATA SET...]`.
+"""The default model against its peers on one core: `python -m benchmarks.speed [--plot FILE] [DATA SET...]`.
 
 Peers get their input ready-made in memory. streamer is timed from JSON bytes to result bytes.
 """
 
+import argparse
 import gc
 import json
-import sys
-from collections.abc import Iterator, Sequence
+import statistics
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+import joblib
+import matplotlib
 import numpy as np
-from joblib import Memory
+from matplotlib.figure import Figure
 from threadpoolctl import threadpool_limits
 
 from benchmarks.common import Timing, print_table, side_by_side
@@ -22,8 +25,27 @@ from streamer.formats.messages import decode_messages
 from streamer.pipeline.answers import Answerer
 
 SETS = ("NCI1", "PROTEINS", "DD", "IMDB-BINARY", "COLLAB", "REDDIT-BINARY", "BBBP.csv")
-REPEATS = 3
-ALONE = 40  # graphs that are timed one at a time
+IN_THE_MEAN = SETS[1:6]
+REPEATS = 5
+FITTED_PEERS = Path(__file__).parents[1] / ".benchmark_cache"
+# karateclub's cost is the cube of a graph's size, and these sets would take it hours. It is timed on the features of
+# their smaller graphs alone, as if the rest were free: a lower bound on its time.
+TOO_LARGE_FOR_KARATECLUB, KARATECLUB_NODES = ("DD", "REDDIT-BINARY"), 500
+
+
+class Contender(NamedTuple):
+    title: str
+    inputs: list[Any]
+    run: Callable[[list[Any]], Any]
+    accuracy: float | None  # None if it does only part of the work
+
+
+class Result(NamedTuple):
+    data: str
+    count: int
+    contender: Contender
+    batch: Timing
+    alone: Timing
 
 
 def microseconds(timing: Timing, count: int) -> str:
@@ -31,49 +53,86 @@ def microseconds(timing: Timing, count: int) -> str:
     return f"{each:,.{1 if each < 100 else 0}f} ± {timing.spread:.0%}"
 
 
-@Memory(Path(__file__).parents[1] / ".benchmark_cache", verbose=0).cache(ignore=["training"])
-def fitted_peers(name: str, training: Labelled) -> list[Any]:
-    """Kept between runs, since tuning the peers takes far longer than timing them."""
-    peers: list[Any] = [MorganForest()] if training.graphs[0].structure else [WeisfeilerLehman(), KarateClub()]
-    return [peer.fit(list(map(peer.prepare, training.graphs)), training.labels) for peer in peers]
+def fitted(peer: Any, name: str, training: Labelled) -> Any:
+    """Kept between runs, since tuning a peer takes far longer than timing it."""
+    path = FITTED_PEERS / f"{name}-{type(peer).__name__}.joblib"
+    if not path.exists():
+        FITTED_PEERS.mkdir(exist_ok=True)
+        joblib.dump(peer.fit(list(map(peer.prepare, training.graphs)), training.labels), path)
+    return joblib.load(path)
 
 
-def race(name: str, answerer: Answerer, training: Labelled, test: Labelled) -> Iterator[Sequence[object]]:
+def contenders(name: str, answerer: Answerer, training: Labelled, test: Labelled) -> Iterator[Contender]:
     values = [message(graph, number) for number, graph in enumerate(test.graphs)]
     sources = [{"topic": "graphs", "partition": 0, "offset": offset} for offset in range(len(values))]
-    peers = fitted_peers(name, training)
-    inputs = [list(map(peer.prepare, test.graphs)) for peer in peers]
-    ours = [json.loads(result)["label"] for result in answerer.answer_messages(values, None, sources).results]
-    labels = [ours, *(peer.predict(graphs) for peer, graphs in zip(peers, inputs, strict=True))]
-    some = np.linspace(0, len(values) - 1, min(ALONE, len(values))).astype(int).tolist()
+
+    def answer(some: list[bytes]) -> list[bytes]:
+        return answerer.answer_messages(some, None, sources).results
+
+    answer(values[:1])
+    labels = [json.loads(result)["label"] for result in answer(values)]
+    yield Contender("streamer", values, answer, np.mean(test.labels == labels))
+    for peer in [MorganForest()] if training.graphs[0].structure else [WeisfeilerLehman(), KarateClub()]:
+        if isinstance(peer, KarateClub) and name in TOO_LARGE_FOR_KARATECLUB:
+            small = [peer.prepare(graph) for graph in test.graphs if graph.n_nodes <= KARATECLUB_NODES]
+            yield Contender("karateclub FGSD, at least", small, peer.embed, None)
+            continue
+        peer, inputs = fitted(peer, name, training), list(map(peer.prepare, test.graphs))
+        title = f"{peer.name}{', ' * bool(peer.settings)}{peer.settings}"
+        yield Contender(title, inputs, peer.predict, np.mean(test.labels == peer.predict(inputs)))
+
+
+def race(name: str, count: int, field: Sequence[Contender]) -> list[Result]:
+    def one_at_a_time(contender: Contender) -> None:
+        run = contender.run
+        for item in contender.inputs:
+            run([item])
+
     gc.collect()
     gc.freeze()
-    batch = side_by_side(
-        lambda: answerer.answer_messages(values, None, sources),
-        *(lambda peer=peer, graphs=graphs: peer.predict(graphs) for peer, graphs in zip(peers, inputs, strict=True)),
-        repeats=REPEATS,
-    )
-    alone = side_by_side(
-        lambda: [answerer.answer_messages([values[i]], None, [sources[i]]) for i in some],
-        *(
-            lambda peer=peer, graphs=graphs: [peer.predict([graphs[i]]) for i in some]
-            for peer, graphs in zip(peers, inputs, strict=True)
-        ),
-        repeats=REPEATS,
-    )
-    titles = ["streamer", *(f"{peer.name}{', ' * bool(peer.settings)}{peer.settings}" for peer in peers)]
-    for title, predicted, many, one in zip(titles, labels, batch, alone, strict=True):
-        is_ours = title == "streamer"
-        yield (
-            f"{name.removesuffix('.csv')} ({len(values)})" if is_ours else "",
-            title,
-            f"{np.mean(test.labels == predicted):.1%}",
-            microseconds(many, len(values)),
-            "" if is_ours else f"{many.median / batch[0].median:.1f}x",
-            microseconds(one, len(some)),
-            "" if is_ours else f"{one.median / alone[0].median:.1f}x",
-        )
+    batch = side_by_side(*(lambda each=each: each.run(each.inputs) for each in field), repeats=REPEATS)
+    alone = side_by_side(*(lambda each=each: one_at_a_time(each) for each in field), repeats=REPEATS)
     gc.unfreeze()
+    return [Result(name.removesuffix(".csv"), count, *parts) for parts in zip(field, batch, alone, strict=True)]
+
+
+def table_rows(results: Sequence[Result]) -> Iterator[Sequence[object]]:
+    ours = results[0]
+    for result in results:
+        accuracy = result.contender.accuracy
+        yield (
+            f"{result.data} ({result.count})" if result is ours else "",
+            result.contender.title,
+            "" if accuracy is None else f"{accuracy:.1%}",
+            microseconds(result.batch, result.count),
+            "" if result is ours else f"{result.batch.median / ours.batch.median:.1f}x",
+            microseconds(result.alone, result.count),
+            "" if result is ours else f"{result.alone.median / ours.alone.median:.1f}x",
+        )
+
+
+def leads(results: Sequence[Result]) -> tuple[float, float]:
+    """Over the faster peer: in a batch, and alone."""
+    ours, *peers = results
+    return (
+        min(peer.batch.median for peer in peers) / ours.batch.median,
+        min(peer.alone.median for peer in peers) / ours.alone.median,
+    )
+
+
+def plot(races: Sequence[Sequence[Result]], path: Path) -> None:
+    figure = Figure((7, 3), layout="constrained")
+    axes, places = figure.subplots(), np.arange(len(races))
+    for offset, label, values in zip(
+        (-0.2, 0.2), ("in a batch", "alone"), np.transpose(list(map(leads, races))), strict=True
+    ):
+        axes.bar_label(axes.bar(places + offset, values, 0.4, label=label), fmt="%.1f", size=8)
+    axes.set_xticks(places, [results[0].data for results in races], size=8)
+    axes.set_ylabel("times as fast as the faster peer")
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.legend(frameon=False, ncols=2)
+    with matplotlib.rc_context({"svg.fonttype": "none"}):
+        figure.savefig(path, metadata={"Date": None, "Creator": None})
 
 
 def stages(name: str, answerer: Answerer, test: Labelled) -> Sequence[object]:
@@ -106,23 +165,34 @@ def fgsd_alone(test: Labelled) -> Iterator[Sequence[object]]:
         yield title, microseconds(timing, len(networks)), f"{timings[0].median / timing.median:.0f}x"
 
 
-def main(names: Sequence[str]) -> None:
-    profiles, tests = [], {}
+def main(names: Sequence[str], picture: Path | None) -> None:
+    profiles, tests, races = [], {}, {}
 
     def rows() -> Iterator[Sequence[object]]:
         for name in names:
-            training, tests[name] = held_out(name)
+            training, test = held_out(name)
+            tests[name] = test
             answerer = Answerer(GraphClassifier().fit(training.graphs, training.labels).model_)
-            yield from race(name, answerer, training, tests[name])
-            profiles.append(stages(name, answerer, tests[name]))
+            races[name] = race(name, len(test.graphs), list(contenders(name, answerer, training, test)))
+            yield from table_rows(races[name])
+            profiles.append(stages(name, answerer, test))
 
     with threadpool_limits(1):
         header = ["data (graphs)", "classifier", "accuracy", "µs in a batch", "streamer's lead", "µs alone", "lead"]
         print_table(header, rows())
+        if set(IN_THE_MEAN) <= set(races):
+            mean = statistics.geometric_mean(leads(races[name])[0] for name in IN_THE_MEAN)
+            print(f"The geometric mean of the lead in a batch on {', '.join(IN_THE_MEAN)}: {mean:.1f}x\n")
         print_table(["µs a graph", "decoding", "depth", "histograms", "scoring", "the rest", "in all"], profiles)
         if "NCI1" in tests:
             print_table(["FGSD alone on NCI1", "µs a graph", "lead"], fgsd_alone(tests["NCI1"]))
+    if picture:
+        plot(list(races.values()), picture)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or SETS)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sets", nargs="*", default=SETS)
+    parser.add_argument("--plot", type=Path, help="an SVG file to draw the leads in")
+    arguments = parser.parse_args()
+    main(arguments.sets, arguments.plot)

@@ -24,10 +24,10 @@ def decode_messages(
     values: Sequence[bytes | None], content_types: Sequence[str | None] | None, options: ReadOptions | None = None
 ) -> Records:
     """One record a value. A bad one is among the refusals, and costs the others nothing."""
-    return assemble(read_messages(values, content_types, options or DEFAULTS))
+    return assemble(read_values(values, content_types, options or DEFAULTS))
 
 
-def read_messages(
+def read_values(
     values: Sequence[bytes | None], content_types: Sequence[str | None] | None, options: ReadOptions
 ) -> list[Entry]:
     usual = options.format or "json"

@@ -12,7 +12,7 @@ import numpy as np
 
 from streamer.errors import Refusal
 from streamer.formats.assembly import assemble
-from streamer.formats.messages import read_messages
+from streamer.formats.messages import read_values
 from streamer.formats.options import ReadOptions
 from streamer.formats.records import Records
 from streamer.graph import Batch
@@ -61,7 +61,7 @@ class Answerer:
         `admit` sees any batch that may hold a large graph, and can raise to keep it from being answered.
         """
         started = time.time()
-        entries = read_messages(values, content_types, self.options)
+        entries = read_values(values, content_types, self.options)
         decoded = time.time()
         if predictions := predict_entries(self.model, entries):
             return self._answers([*map(_id_of, entries)], {}, predictions, sources, arrivals, started, decoded)

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from streamer import GraphClassifier
-from streamer.formats.messages import decode_messages, read_messages
+from streamer.formats.messages import decode_messages, read_values
 from streamer.model.blocks import LABEL, Block, Scope
 from streamer.model.kernels import HistogramKernel
 from streamer.model.model import Model
@@ -45,7 +45,7 @@ def answered(answerer, values):
 @pytest.mark.parametrize("size", [1, 3, 16])
 def test_a_result_does_not_depend_on_the_size_of_its_batch(answerer, size):
     taken = [
-        predict_entries(answerer.model, read_messages(values, None, answerer.options)) is not None
+        predict_entries(answerer.model, read_values(values, None, answerer.options)) is not None
         for values in (VALUES[:size], VALUES)
     ]
     assert taken == [True, False]
