@@ -28,6 +28,8 @@ class _Commands(click.Group):
             raise
         except (StreamerError, OSError) as error:
             raise _UnusableInput(str(error)) from error
+        except ModuleNotFoundError as error:
+            raise _UnusableInput(f"this command needs the module {error.name}, which is not installed") from error
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "show_default": True})

@@ -14,12 +14,26 @@ from streamer.formats.node_link import read_node_link
 from streamer.formats.options import NO_WEIGHT, ReadOptions
 from streamer.formats.source import Source
 
+
+class PlainMessage(JsonMessage):
+    """Decoding fails on what `read_message` would have to look into, or else the scanner does."""
+
+    smiles: None = None
+    weights: None = None
+    links: None = None  # type: ignore[assignment]
+
+
+decode_plain = msgspec.json.Decoder(PlainMessage).decode
 _decode = msgspec.json.Decoder(JsonMessage).decode
 _decode_keys = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 _decode_items = msgspec.json.Decoder(list[msgspec.Raw]).decode
 _holds_objects = re.compile(rb"\[\s*\{").match
 _has_node_objects = re.compile(rb'"nodes"\s*:\s*\[\s*\{').search
-_FAULTS = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
+FAULTS = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
+
+
+def reads_plainly(options: ReadOptions) -> bool:
+    return options.format in (None, "json") and not (options.labelled or options.id_column)
 
 
 def read_lines(source: Source, options: ReadOptions) -> Iterator[list[Entry]]:
@@ -36,7 +50,7 @@ def read_document(source: Source, options: ReadOptions) -> Iterator[list[Entry]]
         return
     try:
         items = [bytes(item) for item in _decode_items(text)]
-    except _FAULTS:
+    except FAULTS:
         items = [text]
     entries, line, position = [], 1, 0
     for item in items:
@@ -50,7 +64,7 @@ def read_document(source: Source, options: ReadOptions) -> Iterator[list[Entry]]
 def read_message(value: bytes, options: ReadOptions, line: int = 1) -> Entry:
     try:
         message = _decode(value)
-    except _FAULTS as error:
+    except FAULTS as error:
         return _undecodable(value, error, options, line)
     if message.smiles is not None:
         entry = Entry(Structure(message.smiles), message.id, line)
@@ -84,14 +98,14 @@ def _scalar(raw: msgspec.Raw) -> str | None:
         return None
     try:
         return msgspec.json.decode(raw, type=str)
-    except _FAULTS:
+    except FAULTS:
         return bytes(raw).decode(errors="backslashreplace")
 
 
 def _read_keys(entry: Entry, value: bytes, options: ReadOptions) -> None:
     try:
         keys = _decode_keys(value)
-    except _FAULTS:
+    except FAULTS:
         return
     wanted = find_key(list(keys), options.label_column or "label")
     if wanted is not None:
@@ -134,6 +148,6 @@ def _salvaged_id(mended: bytes, sent: bytes) -> str | int | None:
     """The id of a message that is refused, so that its producer can tell which it was."""
     try:
         found = msgspec.json.decode(mended, type=_Identified).id
-    except _FAULTS:
+    except FAULTS:
         return None
     return found if mended is sent or msgspec.json.encode(found) in sent else None

@@ -57,7 +57,11 @@ _FAULTS = {
 
 
 def pack_messages(messages: Sequence[JsonMessage]) -> Packed:
-    arrays, faults = scan(*scanner_input(messages))
+    sent, weight_counts, weights = [message.weights for message in messages], _NO_COUNTS, NO_WEIGHTS
+    if sent.count(None) < len(sent):
+        weight_counts = np.array([_ABSENT if own is None else len(own) for own in sent])
+        weights = np.concatenate([own or NO_WEIGHTS for own in sent])
+    arrays, faults = scan(joined_lists(messages), len(messages), SALT, weight_counts, weights)
     if faults is None:
         return Batch._make(arrays), {}
     unread, unsound = faults
@@ -65,16 +69,12 @@ def pack_messages(messages: Sequence[JsonMessage]) -> Packed:
     return with_earlier(without_faulty(Batch._make(arrays), unsound), refusals)
 
 
-def scanner_input(messages: Sequence[JsonMessage]) -> tuple[bytearray, int, np.ndarray, np.ndarray, int]:
+def joined_lists(messages: Sequence[Any]) -> bytearray:
     parts: list = []
-    weight_counts, weights = _NO_COUNTS, NO_WEIGHTS
     for message in messages:
         parts += (message.nodes, message.node_labels, message.edges, message.edge_labels)
-        if message.weights is not None and weight_counts is _NO_COUNTS:
-            weight_counts = np.array([_ABSENT if each.weights is None else len(each.weights) for each in messages])
-            weights = np.concatenate([each.weights or NO_WEIGHTS for each in messages])
     parts.append(b"")
-    return _NUL.join(parts), len(messages), weight_counts, weights, SALT
+    return _NUL.join(parts)
 
 
 @kernel(_nrt=False)
@@ -209,7 +209,7 @@ def _count_fault(listed: int, labels: int, n_ends: int, edge_labels: int, weight
 
 
 @kernel
-def scan(lists: bytearray, count: int, weight_counts: np.ndarray, sent_weights: np.ndarray, salt: int) -> Any:
+def scan(lists: bytearray, count: int, salt: int, weight_counts: np.ndarray, sent_weights: np.ndarray) -> Any:
     """A Batch's arrays, and None or two tables: the position, fault and two counts of each message that is left out,
     and the faults of `simplify`. `weight_counts` is empty if no message has weights."""
     text = np.frombuffer(lists, np.uint8)

@@ -24,18 +24,13 @@ def decode_messages(
     values: Sequence[bytes | None], content_types: Sequence[str | None] | None, options: ReadOptions | None = None
 ) -> Records:
     """One record a value. A bad one is among the refusals, and costs the others nothing."""
-    return assemble(read_values(values, content_types, options or DEFAULTS))
-
-
-def read_values(
-    values: Sequence[bytes | None], content_types: Sequence[str | None] | None, options: ReadOptions
-) -> list[Entry]:
+    options = options or DEFAULTS
     usual = options.format or "json"
     if usual == "json" and all(values) and not (content_types and any(content_types)):
-        return [*map(read_message, values, repeat(options))]  # type: ignore[arg-type]
+        return assemble([*map(read_message, values, repeat(options))])  # type: ignore[arg-type]
     formats = {name: _format_of(name, usual) for name in set(content_types or [None])}
     typed = zip(values, content_types or [None] * len(values), strict=True)
-    return [_entry(value, formats[name], name, options) for value, name in typed]
+    return assemble([_entry(value, formats[name], name, options) for value, name in typed])
 
 
 def encode_message(

@@ -38,16 +38,17 @@ def bin_of(distance: float) -> int:
 
 
 @kernel(_nrt=False)
-def bin_harmonic(distances: Distances, bins: np.ndarray) -> None:
-    """Fills the lower triangle and the diagonal."""
+def bin_harmonic(distances: Distances, bins: np.ndarray) -> tuple[int, int]:
+    """Fills the lower triangle and the diagonal, and returns the range of the bins."""
     for i in range(distances.size):
         row, binned = distances.matrix[i * distances.stride :], bins[i * distances.size :]
         for j in range(i + 1):
             binned[u(j)] = bin_of(row[u(j)])
+    return _bin_range(distances, bins)
 
 
 @kernel(_nrt=False, fastmath={"reassoc", "contract"})
-def bin_biharmonic(distances: Distances, node_scale: float, means: np.ndarray, bins: np.ndarray) -> None:
+def bin_biharmonic(distances: Distances, node_scale: float, means: np.ndarray, bins: np.ndarray) -> tuple[int, int]:
     """B(i, j) is the squared length of the difference of rows i and j of L⁺, which is -½ R with its means removed.
 
     Twins must not be merged.
@@ -66,6 +67,7 @@ def bin_biharmonic(distances: Distances, node_scale: float, means: np.ndarray, b
                 total += gap * gap
             bins[u(i * size + j)] = bin_of(total * step * node_scale / 4)
         bins[u(i * size + i)] = SELF_BIN
+    return _bin_range(distances, bins)
 
 
 @kernel(_nrt=False, fastmath={"reassoc"})
@@ -83,7 +85,7 @@ def mean_distances(distances: Distances, means: np.ndarray) -> None:
 
 
 @kernel(_nrt=False)
-def bin_range(distances: Distances, bins: np.ndarray) -> tuple[int, int]:
+def _bin_range(distances: Distances, bins: np.ndarray) -> tuple[int, int]:
     """The lowest and highest bin of two different nodes; the lowest is the higher if there are none."""
     lowest, highest = np.uint16(LAST_BIN), np.uint16(SELF_BIN)
     for i in range(distances.size):

@@ -51,7 +51,7 @@ def count_graph(
     node_scale = present / counted
     pair_scale = node_scale * (present - 1) / (counted - 1) if counted > 1 else 1.0
     full_share = min(1.0, _FULL_COUNT_NODES / n) ** 2
-    written, binned = 0, Scope.NODES.value
+    written, binned, bin_range = 0, Scope.NODES.value, (0, 0)
     for block in range(len(blocks)):
         scope, left, right = blocks[block, 0], work.colours[blocks[block, 1]], work.colours[blocks[block, 2]]
         shift, start = 0, written
@@ -61,16 +61,16 @@ def count_graph(
         while blocks[block, 3] << shift < FINEST_BINS:
             shift += 1
         if scope == Scope.BIHARMONIC_PAIRS:
-            bin_biharmonic(distances, node_scale, work.means, work.bins)
+            bin_range = bin_biharmonic(distances, node_scale, work.means, work.bins)
             binned = Scope.BIHARMONIC_PAIRS.value
         elif scope <= Scope.EDGES and binned != Scope.PAIRS:
-            bin_harmonic(distances, work.bins)
+            bin_range = bin_harmonic(distances, work.bins)
             binned = Scope.PAIRS.value
 
         if scope <= Scope.BIHARMONIC_PAIRS:
             last_bin = LAST_NEAR_BIN if scope == Scope.NEAR_PAIRS else LAST_BIN
             pairing = Pairing(
-                blocks[block, 1] == blocks[block, 2], shift, last_bin, node_scale, pair_scale * full_share
+                blocks[block, 1] == blocks[block, 2], shift, bin_range, last_bin, node_scale, pair_scale * full_share
             )
             found = count_pairs(distances, left, right, pairing, work, keys[written:], values[written:])
             if found == FULL:

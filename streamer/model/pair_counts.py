@@ -7,7 +7,7 @@ import numpy as np
 from streamer.colours import number_distinct
 from streamer.jit import kernel, signed
 from streamer.jit import unsigned as u
-from streamer.model.binning import LAST_BIN, SELF_BIN, Distances, bin_range, mirror
+from streamer.model.binning import LAST_BIN, SELF_BIN, Distances, mirror
 from streamer.model.tallies import (
     CLASS,
     COLOUR,
@@ -25,7 +25,8 @@ from streamer.model.tallies import (
 class Pairing(NamedTuple):
     symmetric: bool  # both ends have one colouring, and a pair counts once
     shift: int  # from the finest bins to this histogram's
-    last_bin: int
+    bin_range: tuple[int, int]  # that the graph has
+    last_bin: int  # that is counted
     node_scale: float  # for each node's pair with itself
     pair_scale: float
 
@@ -45,13 +46,11 @@ def count_pairs(
     n_left = _classify(distances, left_colours, work.table, left)
     n_right = n_left if pairing.symmetric else _classify(distances, right_colours, work.table, right)
     room = min(distances.size**2, len(work.cells))
-    if pairing.last_bin == LAST_BIN and 4 * n_left * n_right < room:
-        lowest, highest = bin_range(distances, work.bins)
-        shape = (n_left, n_right, (highest >> pairing.shift) - (lowest >> pairing.shift) + 2)
-        if n_left * n_right * shape[2] <= room:
-            below = (lowest >> pairing.shift) - 1
-            _fill_table(distances, pairing, shape, below, left, right, work)
-            return _empty_table(pairing, shape, below, left, right, work.cells, keys, values)
+    below = (pairing.bin_range[0] >> pairing.shift) - 1
+    shape = (n_left, n_right, (pairing.bin_range[1] >> pairing.shift) - below + 1)
+    if pairing.last_bin == LAST_BIN and 0 < n_left * n_right * shape[2] <= room:
+        _fill_table(distances, pairing, shape, below, left, right, work)
+        return _empty_table(pairing, shape, below, left, right, work.cells, keys, values)
     mirror(distances.size, work.bins)
     _sort_by_class(distances, n_left, left)
     if not pairing.symmetric:
@@ -94,7 +93,8 @@ def _fill_table(
     """With few colours, there is a counter for every left colour, right colour and bin. Bin 0 is SELF_BIN."""
     cells, members, shift, lefts, rights = work.cells, distances.members, pairing.shift, left[END], right[SORTED]
     for i in range(distances.size):
-        lefts[i], rights[i] = left[CLASS, i] * shape[1] * shape[2] - below, right[CLASS, i] * shape[2]
+        lefts[i] = left[CLASS, i] * shape[1] * shape[2] - below
+        rights[i] = right[CLASS, i] * shape[2]
         row, ours, our_left, our_right = work.bins[i * distances.size :], members[i], lefts[i], rights[i]
         for j in range(u(i)):
             cells[u(our_left + rights[j] + (signed(row[j]) >> shift))] += ours * members[j]

@@ -11,15 +11,14 @@ import msgspec
 import numpy as np
 
 from streamer.errors import Refusal
-from streamer.formats.assembly import assemble
-from streamer.formats.messages import read_values
+from streamer.formats.messages import decode_messages
 from streamer.formats.options import ReadOptions
 from streamer.formats.records import Records
 from streamer.graph import Batch
 from streamer.model.model import Model, merge_refusals
 from streamer.model.predictions import Predictions, neighbour_of
 from streamer.pipeline.results import Answer, Id, Latency, Neighbour, encode, refused
-from streamer.pipeline.shortcut import predict_entries
+from streamer.pipeline.shortcut import MessageShortcut
 from streamer.spectral.methods import METHODS
 from streamer.spectral.pairs import warm as warm_large_graph_kernels
 
@@ -28,6 +27,7 @@ _WARMING_MESSAGES = (
     b'{"edges": [[0, 1], [1, 2]], "node_labels": ["C", "C", "O"]}',
     b'{"edges": [["a", "b"]], "nodes": ["a", "b"], "weights": [0.5], "edge_labels": [1]}',
 )
+_JSON = frozenset((None, "application/json"))
 _id_of = attrgetter("id")
 
 
@@ -44,6 +44,7 @@ class Answerer:
     def __init__(self, model: Model, options: ReadOptions | None = None) -> None:
         self.model = model
         self.options = model.reading(options or ReadOptions())
+        self._shortcut = MessageShortcut(model, self.options)
         self._classes = model.classes
         self._stamp = msgspec.Raw(encode({"name": model.name, "version": model.version}))
         self._neighbour = lru_cache(2**16)(self._encode_neighbour)
@@ -61,12 +62,9 @@ class Answerer:
         `admit` sees any batch that may hold a large graph, and can raise to keep it from being answered.
         """
         started = time.time()
-        entries = read_values(values, content_types, self.options)
-        decoded = time.time()
-        if predictions := predict_entries(self.model, entries):
-            return self._answers([*map(_id_of, entries)], {}, predictions, sources, arrivals, started, decoded)
-        records = assemble(entries)
-        del entries
+        if (not content_types or _JSON.issuperset(content_types)) and (found := self._shortcut.predict(values)):
+            return self._answers([*map(_id_of, found[0])], {}, found[1], sources, arrivals, started, started)
+        records = decode_messages(values, content_types, self.options)
         if admit:
             admit(records)
         return self.answer(records, sources, started, arrivals)

@@ -5,8 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from streamer.formats.entries import Entry, JsonMessage
-from streamer.formats.json_scanner import scan, scanner_input
+from streamer.formats.json_messages import FAULTS, PlainMessage, decode_plain, reads_plainly
+from streamer.formats.json_scanner import joined_lists, scan
+from streamer.formats.names import SALT
+from streamer.formats.options import ReadOptions
 from streamer.graph import MOLECULE, WEIGHTED, Batch
 from streamer.jit import kernel
 from streamer.model.model import Model
@@ -17,35 +19,31 @@ _MOST_RECORDS = 16
 _MOST_BYTES = 1 << 16
 
 
-def predict_entries(model: Model, entries: Sequence[Entry]) -> Predictions | None:
-    """None unless all are sound, and just what the model expects, so that there is nothing to refuse or prepare."""
-    flags, messages = model.settings.preparation.expects.flags, []
-    if model.shortcut is None or flags & (MOLECULE | WEIGHTED) or len(entries) > _MOST_RECORDS:
-        return None
-    for entry in entries:
-        if type(entry.content) is not JsonMessage:
+class MessageShortcut:
+    def __init__(self, model: Model, options: ReadOptions) -> None:
+        self._flags, self._blank = model.expects.flags, model.blank_predictions
+        self._stages = model.shortcut if reads_plainly(options) and not self._flags & (MOLECULE | WEIGHTED) else None
+
+    def predict(self, values: Sequence[Any]) -> tuple[list[PlainMessage], Predictions] | None:
+        """None unless all are sound and just what the model expects, so that there is nothing to refuse or prepare."""
+        count = len(values)
+        try:
+            if self._stages is None or count > _MOST_RECORDS or sum(map(len, values)) > _MOST_BYTES:
+                return None
+            messages = [*map(decode_plain, values)]
+        except (*FAULTS, TypeError):  # a value may be None
             return None
-        messages.append(entry.content)
-    found = model.blank_predictions(len(messages))
-    done = _predict(model.shortcut.box, flags, found.verdicts, found.probabilities, *scanner_input(messages))
-    return found if done else None
+        found = self._blank(count)
+        if _predict(self._stages.box, self._flags, joined_lists(messages), SALT, found.verdicts, found.probabilities):
+            return messages, found
+        return None
 
 
 @kernel
 def _predict(
-    box: Any,
-    flags: int,
-    verdicts: np.ndarray,
-    probabilities: np.ndarray,
-    lists: bytearray,
-    count: int,
-    weight_counts: np.ndarray,
-    weights: np.ndarray,
-    salt: int,
+    box: Any, flags: int, lists: bytearray, salt: int, verdicts: np.ndarray, probabilities: np.ndarray
 ) -> bool:
-    if len(lists) > _MOST_BYTES:
-        return False
-    arrays, faults = scan(lists, count, weight_counts, weights, salt)
+    arrays, faults = scan(lists, len(verdicts), salt, np.empty(0, np.int64), np.empty(0))
     batch = Batch(*arrays)
     for sent in batch.flags:
         if sent != flags:

@@ -9,12 +9,12 @@ import numpy as np
 import pytest
 
 from streamer import GraphClassifier
-from streamer.formats.messages import decode_messages, read_values
+from streamer.formats.messages import decode_messages
 from streamer.model.blocks import LABEL, Block, Scope
 from streamer.model.kernels import HistogramKernel
 from streamer.model.model import Model
 from streamer.pipeline.answers import Answerer
-from streamer.pipeline.shortcut import predict_entries
+from streamer.pipeline.shortcut import MessageShortcut
 from tests.examples import labelled_graphs, labelled_messages
 
 ODD = [
@@ -27,9 +27,13 @@ ODD = [
     {"edges": []},
     {"edges": "none"},
     {"smiles": "CCO"},
+    {"smiles": "CCO", "edges": [[0, 1]]},
+    {"nodes": [{"id": 0}, {"id": 1}], "edges": [{"source": 0, "target": 1}]},
+    {"nodes": [0, 1], "edges": [], "links": [{"source": 0, "target": 1}]},
+    {"nodes": [0, 1]},
     {"edges": list(nx.path_graph(1100).edges)},
 ]
-VALUES = [json.dumps(message).encode() for message in [*labelled_messages(40, seed=5), *ODD]]
+VALUES = [json.dumps(message).encode() for message in [*labelled_messages(40, seed=5), *ODD]] + [b"", None, b"{"]
 
 
 @pytest.fixture(scope="module")
@@ -44,11 +48,8 @@ def answered(answerer, values):
 
 @pytest.mark.parametrize("size", [1, 3, 16])
 def test_a_result_does_not_depend_on_the_size_of_its_batch(answerer, size):
-    taken = [
-        predict_entries(answerer.model, read_values(values, None, answerer.options)) is not None
-        for values in (VALUES[:size], VALUES)
-    ]
-    assert taken == [True, False]
+    shortcut = MessageShortcut(answerer.model, answerer.options)
+    assert shortcut.predict(VALUES[:size]) and not shortcut.predict(VALUES)
     few = [result for at in range(0, len(VALUES), size) for result in answered(answerer, VALUES[at : at + size])]
     assert few == answered(answerer, VALUES)
 
