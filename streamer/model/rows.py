@@ -1,6 +1,8 @@
 """Features of many graphs, with a different number for each."""
 
+import hashlib
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +24,17 @@ class Rows(NamedTuple):
     def take(self, positions: np.ndarray) -> "Rows":
         pointers, items = gather_ranges(self.pointers, positions)
         return Rows(pointers, self.keys[items], self.values[items])
+
+    def first_equals(self) -> np.ndarray:
+        """For each graph, the position of the first that has the same features, in any order."""
+        firsts: dict[bytes, int] = {}
+        positions = np.empty(self.n_graphs, np.int64)
+        for graph, (start, end) in enumerate(pairwise(self.pointers.tolist())):
+            keys, values = self.keys[start:end], self.values[start:end]
+            order = np.argsort(keys) if keys.ndim == 1 else np.lexsort(keys.T)
+            digest = hashlib.sha256(keys[order].tobytes() + values[order].tobytes()).digest()
+            positions[graph] = firsts.setdefault(digest, graph)
+        return positions
 
 
 def stack(parts: Sequence[Rows]) -> Rows:

@@ -127,9 +127,15 @@ def train(
             reference_classes=data.classes[references].tolist(),
             card=card,
         )
-        coefficients = np.ascontiguousarray(machine.coefficients[:, machine.support])
-        support = rows.take(machine.support)
+        support, coefficients = _distinct_support(rows.take(machine.support), machine.coefficients[:, machine.support])
         return Model(settings, support, coefficients, machine.intercepts, neighbourhood, data.batch.take(references))
+
+
+def _distinct_support(support: Rows, coefficients: np.ndarray) -> tuple[Rows, np.ndarray]:
+    """Support vectors with equal features are scored once, with the sum of their coefficients."""
+    firsts, equal_to = np.unique(support.first_equals(), return_inverse=True)
+    sums = np.array([np.bincount(equal_to, output) for output in coefficients])
+    return support.take(firsts), sums
 
 
 def _selection_size(recipe: Recipe, prepared: Batch) -> int:

@@ -231,3 +231,15 @@ def test_graphs_from_another_field_are_outside_the_domain():
         model = GraphClassifier().fit(graphs[::2], labels[::2])
         assert model.in_domain(graphs[1::2]).mean() >= 0.9
         assert model.in_domain(foreign).mean() <= 0.1
+
+
+def test_equal_support_vectors_are_merged_and_decide_the_same():
+    graphs, labels = GRAPHS[:30] + [renumbered(graph, 1) for graph in GRAPHS[:30]], LABELS[:30] * 2
+    model = GraphClassifier().fit(graphs, labels).model_
+    kernel, batch = model.settings.kernel, as_batch(graphs)
+    known = kernel.describe(batch, model.neighbourhood.locate(batch).similarities).rows
+    gram = kernel.gram(known)
+    reference = SVC(C=model.settings.card.penalty, kernel="precomputed")
+    reference.fit(gram + model.settings.card.ridge * np.eye(60), np.equal(labels, model.classes[0]))
+    assert model.support.n_graphs <= 30 < len(reference.support_)
+    np.testing.assert_allclose(model.decision_values(known)[:, 0], reference.decision_function(gram), atol=1e-4)
