@@ -1,10 +1,11 @@
-"""The daemon on Apache Kafka: python -m benchmarks.service [cpu] [latency] [large] [start] [backlog] [soak]
+"""The daemon on Apache Kafka: python -m benchmarks.service [cpu] [latency] [large] [start] [submit] [backlog] [soak]
 
-With no part named it runs the first four. The model is trained on folds 1 to 9 of NCI1 unless --model gives such a one,
+With no part named it runs the first five. The model is trained on folds 1 to 9 of NCI1 unless --model gives such a one,
 and the records are fold 0, repeated: the service keeps nothing from one record for the next.
 """
 
 import argparse
+import json
 import resource
 import statistics
 import subprocess
@@ -19,11 +20,13 @@ from pathlib import Path
 import psutil
 import uvloop
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
+from click.testing import CliRunner
 
-from benchmarks.common import DATA, print_table
+from benchmarks.common import DATA, print_table, side_by_side
 from benchmarks.service_load import SteadyLoad
 from ops.kafka.broker import FULL_SPEED, Cluster
 from streamer import GraphClassifier, read_graphs
+from streamer.cli import main as streamer
 from streamer.formats.files import read_messages
 from streamer.formats.messages import decode_messages
 from streamer.formats.options import ReadOptions
@@ -201,6 +204,29 @@ def start(bench: Bench) -> None:
     )
 
 
+def submit(bench: Bench) -> None:
+    streams, path = Streams(bench.address, 6), bench.folder / "sent.jsonl"
+
+    async def plain_script() -> None:
+        async with AIOKafkaProducer(bootstrap_servers=bench.address, enable_idempotence=True, linger_ms=5) as producer:
+            with path.open("rb") as lines:
+                for line in lines:
+                    await producer.send(streams.input, line, key=str(json.loads(line)["id"]).encode())
+
+    def ours() -> None:
+        arguments = ["submit", "--bootstrap-servers", bench.address, "--input-topic", streams.input, str(path)]
+        result = CliRunner().invoke(streamer, arguments)
+        assert result.exit_code == 0, result.output
+
+    def rows() -> Iterator[list[str]]:
+        for count in (1000, 100_000):
+            path.write_bytes(b"\n".join(bench.records(count)))
+            one, other = (timing.median for timing in side_by_side(ours, lambda: uvloop.run(plain_script())))
+            yield [f"{count:,}", f"{one:.3f}", f"{other:.3f}", f"{other / one:.1f}x"]
+
+    print_table(["records, less the start", "`submit`, s", "aiokafka's `send` in a loop, s", "lead"], rows())
+
+
 def memory_mib(service: Service) -> float:
     return memory_of_tree(psutil.Process(service.process.pid)) / MIB
 
@@ -241,9 +267,9 @@ def soak(bench: Bench) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (cpu, latency, large, start, backlog, soak)}
+    parts = {part.__name__: part for part in (cpu, latency, large, start, submit, backlog, soak)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("parts", nargs="*", default=list(parts)[:4])
+    parser.add_argument("parts", nargs="*", default=list(parts)[:5])
     parser.add_argument("--model", type=Path, help="used if it exists, else trained and stored there")
     parser.add_argument("--soak-minutes", type=int, default=30)
     parser.add_argument("--soak-rate", type=int, default=1000)

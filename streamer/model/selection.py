@@ -7,10 +7,10 @@ left out in turn. One matrix inverse gives that exactly, and it is far less nois
 from collections.abc import Callable, Sequence
 
 import numpy as np
-from scipy.linalg import lapack
 
 from streamer.graph import Batch
 from streamer.model.blocks import DEPTH_BLOCK, MOST_BLOCKS, Block, Scope
+from streamer.model.cholesky import lower_inverse
 from streamer.model.kernels import HistogramKernel
 from streamer.model.parallel import each
 from streamer.model.rows import Rows, stack
@@ -37,12 +37,9 @@ class Judge:
 
     def __call__(self, gram: np.ndarray, ridge: float) -> float:
         """The residuals of a group I left out are inverse[I, I]⁻¹ (inverse @ targets)[I]."""
-        matrix = np.array(gram, np.float32, order="C").T
-        matrix.flat[:: len(matrix) + 1] += ridge
-        factor, failed = lapack.spotrf(matrix, lower=True, overwrite_a=True)
-        if failed:
+        lower = lower_inverse(gram, ridge)
+        if lower is None:
             return -np.inf
-        lower = lapack.spotri(factor, lower=True, overwrite_c=True)[0]
         weights = lower @ self._targets + lower.T @ self._targets - lower.diagonal()[:, None] * self._targets
         error = 0.0
         for members in self._groups_by_size:

@@ -38,7 +38,7 @@ def embedding(single: Batch, kind: Kind) -> np.ndarray:
     from scipy.linalg.lapack import dsyevd  # NumPy's wrapper adds a tenth on a molecule
 
     laplacian, rank, rounding = _lifted_laplacian(single.indptr, single.indices, single.weights, kind.normalized)
-    values, vectors, failed = dsyevd(laplacian.T, overwrite_a=True)
+    values, vectors, failed = dsyevd(laplacian.T, 1, 1, overwrite_a=True)
     if failed:
         raise Refusal("not_converged", "the Laplacian's eigendecomposition does not converge")
     values = np.maximum(values[:rank], rounding)
@@ -99,7 +99,7 @@ def _null_shares(component: np.ndarray, degrees: np.ndarray, normalized: bool) -
 def _lifted_laplacian(
     indptr: np.ndarray, indices: np.ndarray, weights: np.ndarray, normalized: bool
 ) -> tuple[np.ndarray, int, float]:
-    """The Laplacian's lower triangle, its rank, and the rounding of its eigenvalues.
+    """The Laplacian's upper triangle, its rank, and the rounding of its eigenvalues.
 
     Rounding cannot tell a small eigenvalue from 0, so the known null space is moved above the spectrum.
     """
@@ -109,7 +109,7 @@ def _lifted_laplacian(
     for v in range(len(matrix)):
         components, bound, shares[v] = max(components, component[v] + 1), max(bound, 2 * matrix[v, v]), shares[v] ** 0.5
     for i in range(len(matrix)):
-        for j in range(i + 1):
+        for j in range(i, len(matrix)):
             matrix[i, j] += 1.5 * bound * shares[i] * shares[j] * (component[i] == component[j])
     return matrix, len(matrix) - components, 1e-15 * bound
 

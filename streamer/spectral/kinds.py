@@ -54,9 +54,9 @@ class Kind:
             values = np.asarray(self.function(eigenvalues), np.float64)
         except (TypeError, ValueError):  # written for one number, as with math.exp or an `if`
             values = np.array([self.function(value) for value in eigenvalues.tolist()], np.float64)
-        if values.shape not in ((), eigenvalues.shape) or not (values >= 0).all():
+        if values.shape not in ((), eigenvalues.shape) or not values.min(initial=0) >= 0:
             raise StreamerError("f must give one number, 0 or more, for each positive eigenvalue")
-        return np.broadcast_to(values, eigenvalues.shape)
+        return values if values.ndim else np.full(eigenvalues.shape, values)
 
 
 HARMONIC = Kind(exponent=-1.0)
