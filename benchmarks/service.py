@@ -5,6 +5,7 @@ and the records are fold 0, repeated: the service keeps nothing from one record 
 """
 
 import argparse
+import gc
 import json
 import resource
 import statistics
@@ -215,7 +216,8 @@ def submit(bench: Bench) -> None:
 
     def ours() -> None:
         arguments = ["submit", "--bootstrap-servers", bench.address, "--input-topic", streams.input, str(path)]
-        result = CliRunner().invoke(streamer, arguments)
+        usual, result = gc.get_threshold(), CliRunner().invoke(streamer, arguments)
+        gc.set_threshold(*usual)
         assert result.exit_code == 0, result.output
 
     def rows() -> Iterator[list[str]]:

@@ -1,3 +1,4 @@
+import gc
 import sys
 from typing import Any
 
@@ -60,6 +61,7 @@ def submit(files: tuple[str, ...], wait: bool, output_topic: str, options: ReadO
     security = vars(kafka.take(Connection, named))
     client = Client(**security, **named, output_topic=output_topic if wait else None)
     messages = ((file, message) for file in files for message in read_messages(file, options))
+    gc.set_threshold(100_000)  # the messages under way are freed by reference counts, and need no tracing
     Submission(client, report, on_wait).send_all(messages)
     output.flush()
     click.echo(f"Sent {sent:,} to {named['input_topic']}" + (f"; {errors:,} refused." if errors else "."), err=True)

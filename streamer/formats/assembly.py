@@ -1,6 +1,6 @@
 """Entries of any kinds to one batch in input order. Each kind is packed together, so Python is paid once a kind."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ from streamer.formats.records import Records
 from streamer.graph import Graph, concatenate
 
 
-def assemble(entries: Sequence[Entry]) -> Records:
+def assemble(entries: Iterable[Entry]) -> Records:
     contents, ids, labels, structures, lines = [], [], [], [], []
     for entry in entries:
         contents.append(content := entry.content)

@@ -11,12 +11,12 @@ from pathlib import Path, PurePath
 from typing import IO, cast
 
 from streamer.errors import Refusal, StreamerError
-from streamer.formats.entries import Draft, Entry
+from streamer.formats.entries import Chunk, Draft, Entry
 from streamer.formats.limits import expansion_limit
 from streamer.formats.options import BY_EXTENSION, FORMATS, ReadOptions
 from streamer.formats.source import Source
 
-Reader = Callable[[Source, ReadOptions], Iterator[list[Entry]]]
+Reader = Callable[[Source, ReadOptions], Iterator[Chunk]]
 DAMAGED = (EOFError, zlib.error, lzma.LZMAError, gzip.BadGzipFile, zipfile.BadZipFile)
 
 
@@ -35,7 +35,7 @@ def format_of(name: str, options: ReadOptions) -> str:
     return found
 
 
-def read_source(source: Source, format_name: str, options: ReadOptions) -> Iterator[list[Entry]]:
+def read_source(source: Source, format_name: str, options: ReadOptions) -> Iterator[Chunk]:
     """A Refusal that ends a reader is about the record that it was reading."""
     try:
         yield from _reader(format_name)(source, options)
@@ -53,17 +53,17 @@ def unzipped(source: Source) -> Source:
     return Source(stream, limit, 0, source.folder, source.live)
 
 
-def read_file(path: Path, options: ReadOptions, may_name_files: bool = True) -> Iterator[list[Entry]]:
+def read_file(path: Path, options: ReadOptions, may_name_files: bool = True) -> Iterator[Chunk]:
     with path.open("rb") as stream:
         folder = path.parent if may_name_files else None
         source = Source(stream, size=path.stat().st_size, folder=folder, live=not path.is_file())
         yield from read_source(unzipped(source), format_of(path.name, options), options)
 
 
-def members(name: str, chunks: Iterator[list[Entry]]) -> Iterator[list[Entry]]:
+def members(name: str, chunks: Iterator[Chunk]) -> Iterator[list[Entry]]:
     """The records of one file in a collection. They carry its name, and its faults do not stop the other files."""
     try:
-        for entries in chunks:
+        for entries in map(list, chunks):
             for entry in entries:
                 if isinstance(entry.content, Refusal):
                     entry.content = Refusal(entry.content.code, f"{name}: {entry.content}")

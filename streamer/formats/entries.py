@@ -1,6 +1,7 @@
 """A record between its reader and its batch."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from itertools import starmap
 from typing import Any
 
 import msgspec
@@ -72,6 +73,25 @@ class Entry(msgspec.Struct, gc=False):
     line: int = 1
     fields: dict[str, str] | None = None  # in training data: the columns or properties that may hold the class
     label: str | None = None
+
+
+class Unread:
+    """Numbered lines that become entries as they are iterated, so that those left to another process cost nothing."""
+
+    def __init__(self, lines: list[tuple[int, bytes]], read: Callable[[int, bytes], Entry]) -> None:
+        self._lines, self._read = lines, read
+
+    def __len__(self) -> int:
+        return len(self._lines)
+
+    def __getitem__(self, part: slice) -> "Unread":
+        return Unread(self._lines[part], self._read)
+
+    def __iter__(self) -> Iterator[Entry]:
+        return starmap(self._read, self._lines)
+
+
+Chunk = list[Entry] | Unread
 
 
 class LineRefusal(Refusal):

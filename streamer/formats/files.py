@@ -5,6 +5,7 @@ import sys
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from math import ceil
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,7 +13,7 @@ from streamer.errors import Refusal, StreamerError
 from streamer.formats.assembly import assemble
 from streamer.formats.classes import NoClassColumn, assign_labels
 from streamer.formats.dispatch import read_file, read_source, unzipped
-from streamer.formats.entries import Draft, Entry
+from streamer.formats.entries import Chunk, Draft, Entry
 from streamer.formats.folders import read_folder, read_zip
 from streamer.formats.options import DEFAULTS, ReadOptions
 from streamer.formats.records import Records
@@ -76,7 +77,7 @@ def read_records(
     return map(assemble, _bounded(entries))
 
 
-def read_chunks(path: AnyPath, options: ReadOptions | None = None) -> Iterator[list[Entry]]:
+def read_chunks(path: AnyPath, options: ReadOptions | None = None) -> Iterator[Chunk]:
     """The chunks of `read_records` before `assemble`, which does most of the work on molecules and JSON."""
     for entries in _entries(path, options or DEFAULTS):
         yield from _bounded(entries)
@@ -126,7 +127,7 @@ def read_messages(path: AnyPath, options: ReadOptions | None = None) -> Iterator
                 yield Message(b"", None, entry.id, entry.line, refusal)
 
 
-def _entries(path: AnyPath, options: ReadOptions) -> Iterator[list[Entry]]:
+def _entries(path: AnyPath, options: ReadOptions) -> Iterator[Chunk]:
     name, empty = os.fspath(path), True
     try:
         for entries in _open(name, options):
@@ -140,7 +141,7 @@ def _entries(path: AnyPath, options: ReadOptions) -> Iterator[list[Entry]]:
         raise StreamerError(f"{name}: it holds no records")
 
 
-def _open(name: str, options: ReadOptions) -> Iterator[list[Entry]]:
+def _open(name: str, options: ReadOptions) -> Iterator[Chunk]:
     if name == "-":
         source = Source(sys.stdin.buffer, folder=Path(), live=True)
         return read_source(unzipped(source), options.format or "jsonl", options)
@@ -152,11 +153,19 @@ def _open(name: str, options: ReadOptions) -> Iterator[list[Entry]]:
     return read_zip(path, options) if path.suffix.lower() == ".zip" else read_file(path, options)
 
 
-def _bounded(entries: list[Entry]) -> Iterator[list[Entry]]:
+def _bounded(entries: Chunk) -> Iterator[Chunk]:
+    """Of like length, so that workers who take them in turns have like loads."""
+    length = ceil(len(entries) / ceil(len(entries) / CHUNK_RECORDS)) if entries else 1
+    for first in range(0, len(entries), length):
+        some = entries[first : first + length]
+        yield from _within_items(some) if isinstance(some, list) else [some]
+
+
+def _within_items(entries: list[Entry]) -> Iterator[list[Entry]]:
     start = items = 0
     for end, entry in enumerate(entries, 1):
         if type(entry.content) is Draft:
             items += entry.content.n_nodes + len(entry.content.ends)
-        if items >= CHUNK_ITEMS or end - start == CHUNK_RECORDS or end == len(entries):
+        if items >= CHUNK_ITEMS or end == len(entries):
             yield entries[start:end]
             start, items = end, 0

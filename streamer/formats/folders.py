@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 
 from streamer.errors import StreamerError
 from streamer.formats.dispatch import DAMAGED, format_of, members, read_source, unzipped
-from streamer.formats.entries import Entry, listed
+from streamer.formats.entries import Chunk, Entry, listed
 from streamer.formats.limits import expansion_limit
 from streamer.formats.options import ReadOptions
 from streamer.formats.source import Source
@@ -71,6 +71,6 @@ def _read(files: dict[str, Opener], options: ReadOptions) -> Iterator[list[Entry
             yield entries
 
 
-def _read_member(name: str, opener: Opener, options: ReadOptions) -> Iterator[list[Entry]]:
+def _read_member(name: str, opener: Opener, options: ReadOptions) -> Iterator[Chunk]:
     with opener() as source:
         yield from read_source(source, format_of(name, options), options)

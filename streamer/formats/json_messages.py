@@ -8,7 +8,7 @@ import msgspec
 
 from streamer.errors import Refusal
 from streamer.formats.attributes import find_key
-from streamer.formats.entries import NULL, Entry, JsonMessage, Structure
+from streamer.formats.entries import NULL, Entry, JsonMessage, Structure, Unread
 from streamer.formats.limits import too_deep
 from streamer.formats.node_link import read_node_link
 from streamer.formats.options import NO_WEIGHT, ReadOptions
@@ -36,9 +36,9 @@ def reads_plainly(options: ReadOptions) -> bool:
     return options.format in (None, "json") and not (options.labelled or options.id_column)
 
 
-def read_lines(source: Source, options: ReadOptions) -> Iterator[list[Entry]]:
+def read_lines(source: Source, options: ReadOptions) -> Iterator[Unread]:
     for lines in source.lines():
-        yield [read_message(line, options, number) for number, line in lines]
+        yield Unread(lines, lambda number, line: read_message(line, options, number))
 
 
 def read_document(source: Source, options: ReadOptions) -> Iterator[list[Entry]]:

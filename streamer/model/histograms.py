@@ -83,8 +83,8 @@ def _memory(n_nodes: int, n_entries: int) -> Memory:
     size, entries = getattr(_per_thread, "capacity", (0, 0))
     if size < n_nodes or entries < n_entries:
         size, entries = _per_thread.capacity = max(size, -(-n_nodes // 512) * 512), max(entries, n_entries)
-        _per_thread.spaces = make_twin_space(size, entries), make_workspace(size, entries, size)
-    return scratch_for(n_nodes), *_per_thread.spaces
+        _per_thread.twins, _per_thread.work = make_twin_space(size, entries), make_workspace(size, entries, size)
+    return scratch_for(n_nodes), _per_thread.twins, _per_thread.work
 
 
 def distances_of(single: Batch, method: str = "auto") -> PairDistances:

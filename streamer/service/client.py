@@ -112,8 +112,9 @@ class Client:
             return outcome
         name = b"%s-%d" % (self._prefix, next(self._numbers))
         headers = [(CORRELATION_ID, name), *([(CONTENT_TYPE, content_type.encode())] if content_type else [])]
-        self._awaited[name] = outcome
-        outcome.add_done_callback(lambda _: self._awaited.pop(name))
+        if self._output_topic is not None:
+            self._awaited[name] = outcome
+            outcome.add_done_callback(lambda _: self._awaited.pop(name))
         try:
             async with self._sending:
                 written = await self._write(value, key, headers)

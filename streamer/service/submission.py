@@ -1,11 +1,10 @@
 """Sends a stream of messages through the client, and reports each outcome in the order of sending."""
 
 import asyncio
-import queue
 import threading
+from collections import deque
 from collections.abc import Callable, Iterable
-from concurrent.futures import Future
-from contextlib import suppress
+from concurrent.futures import Future, wait
 from typing import NamedTuple
 
 import uvloop
@@ -15,6 +14,7 @@ from streamer.formats.files import Message
 from streamer.service.client import Client
 
 UNANSWERED = 20_000  # sending waits for the service once it is this far ahead
+READ_AHEAD = 1024
 LARGE_BYTES = 64 << 10
 NOTICE_SECONDS = 5.0
 
@@ -35,7 +35,7 @@ class Submission:
     def __init__(self, client: Client, report: Report, on_wait: Callable[[str | None], None]) -> None:
         """`on_wait` is called whenever there is nothing to report for now; with a notice, if that lasts."""
         self._client, self._report, self._on_wait = client, report, on_wait
-        self._read: queue.Queue[tuple[str, Message] | None] = queue.Queue(1024)
+        self._read: deque[tuple[str, Message] | None] = deque()
         self._outcome: Future[None] = Future()
 
     def send_all(self, messages: Iterable[tuple[str, Message]]) -> None:
@@ -43,24 +43,23 @@ class Submission:
         threading.Thread(target=self._talk_to_kafka, daemon=True).start()
         try:
             for item in messages:
-                self._hand_over(item)
-                while len(item[1].value) > LARGE_BYTES and not self._read.empty():  # large ones do not pile up
-                    with suppress(TimeoutError):
-                        self._outcome.result(0.002)
+                self._read.append(item)
+                # Large ones do not pile up.
+                self._wait_until_fewer(1 if len(item[1].value) > LARGE_BYTES else READ_AHEAD)
         except StreamerError:
             self._finish()
             raise
         self._finish()
 
     def _finish(self) -> None:
-        self._hand_over(None)
+        self._read.append(None)
         self._outcome.result()
 
-    def _hand_over(self, item: tuple[str, Message] | None) -> None:
-        while not self._outcome.done():
-            with suppress(queue.Full):
-                return self._read.put(item, timeout=0.1)
-        self._outcome.result()
+    def _wait_until_fewer(self, count: int) -> None:
+        while len(self._read) >= count and not self._outcome.done():
+            wait([self._outcome], 0.002)
+        if self._outcome.done():  # only a fault ends the other thread this early
+            self._outcome.result()
 
     def _talk_to_kafka(self) -> None:
         try:
@@ -78,11 +77,9 @@ class Submission:
 
     async def _send(self, pending: "asyncio.Queue[_Pending | None]") -> None:
         while True:
-            try:
-                item = self._read.get_nowait()
-            except queue.Empty:
+            while not self._read:
                 await asyncio.sleep(0.002)
-                continue
+            item = self._read.popleft()
             if item is None:
                 return await pending.put(None)
             file, message = item

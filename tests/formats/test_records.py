@@ -203,7 +203,7 @@ def test_a_message_cannot_name_a_file(save):
 
 def test_chunks_are_bounded(save):
     chunks = list(read_records(save("g.jsonl", '{"edges": [[0, 1]]}\n' * 2500)))
-    assert max(map(len, chunks)) == CHUNK_RECORDS
+    assert 2500 / 3 - 2 <= min(map(len, chunks)) <= max(map(len, chunks)) <= CHUNK_RECORDS
     assert [line for chunk in chunks for line in chunk.lines] == list(range(1, 2501))
 
 
