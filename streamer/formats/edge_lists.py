@@ -64,6 +64,8 @@ class _Edges:
         if not block.data.isascii():  # an accent may be one character or two
             composed = unicodedata.normalize("NFC", block.data.decode(errors="surrogateescape"))
             block = Block(composed.encode(errors="surrogateescape"), block.line)
+        if b"```" in block.data:  # copied from a page in Markdown
+            block = Block(re.sub(rb"(?m)^```\w*$", b"", block.data), block.line)
         cells = split(block, layout.delimiter)
         lone_rows = cells.rows(slice(0))
         if (lone := cells.widths == 1).any():
@@ -176,7 +178,10 @@ def _check_among_numbers(cells: Cells, other_ends: np.ndarray, lone_rows: Cells)
         sound = np.array([bool(is_number(decode(lone_rows.cell(cell)))) for cell in lone_rows.firsts], np.bool_)
         lone_rows.require(sound, "the nodes are numbers, and this is not; start a comment with #")
         return
-    if all(map(_is_missing, cells.joined(other_ends).split())):
+    if not (names := cells.joined(other_ends)).isascii() and all(map(str.isdecimal, decode(names).split())):
+        message = f"the nodes are numbers, and {shown(cells.cell(other_ends[0]))} is not in the digits 0 to 9"
+        raise cells.refusal(other_ends[0], message)
+    if all(map(_is_missing, names.split())):
         message = f"the nodes are numbers, and {shown(cells.cell(other_ends[0]))} is a missing value"
         raise cells.refusal(other_ends[0], message)
 

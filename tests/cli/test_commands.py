@@ -32,6 +32,16 @@ def test_help_imports_nothing_heavy():
     assert "classify" in words and not {"numpy", "numba", "sklearn", "aiokafka"} & set(words)
 
 
+def test_a_command_names_a_library_that_it_lacks(shapes_file, tmp_path):
+    code = "import sys; sys.modules['joblib'] = None; from streamer.cli import main; main()"
+    command = [sys.executable, "-c", code, "train", shapes_file, "--out", tmp_path / "m"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (
+        2,
+        "Error: this command needs the module joblib, which is not installed\n",
+    )
+
+
 def test_classify_answers_every_record_in_order(run, shapes_model, tmp_path):
     good = labelled_messages(3, seed=5)
     path = write_lines(

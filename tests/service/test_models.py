@@ -6,9 +6,9 @@ from streamer.model.storage import load_model
 from tests.service.harness import all_ended, streamer, until
 
 
-def test_the_model_is_replaced_under_load_and_a_bad_one_is_not(streams, serve, model, other_model, tmp_path):
+def test_the_model_is_replaced_under_load_and_a_bad_one_is_not(streams, serve, delivery, model, other_model, tmp_path):
     path = shutil.copy(model, tmp_path / "served.model")
-    service = serve(streams, model=path).ready()
+    service = serve(streams, *delivery, model=path).ready()
     with streams.feeding(500):
         service.wait_for_progress()
         old_processes = service.descendants()
