@@ -152,22 +152,26 @@ def _pair_off(
 ) -> int:
     """Without ties the mutual minima are a matching already, and each pairs off as many equal vertices as both sides
     have. Returns a bit for each lane that may have ties."""
-    tied = 0
+    tied, used, last = 0, 0, u(len(their_counts) - 1)
     for lane in range(LANES):
-        if columns[lane] < 0:
-            break
-        matched = 0
-        for i in range(len(counts)):
+        if columns[lane] >= 0:
+            out[columns[lane]], used = 0, used | 1 << lane
+    for i in range(len(counts)):
+        found = 0
+        for lane in range(LANES):
             j = u(claims[i, lane] - _CLAIM)
+            found |= ((column_least[min(j, last), lane] == row_least[i, lane]) | (j >= _CLAIM)) << lane
+        found &= used
+        while found:
+            lane = u(trailing_zeros(found))
+            j, bit, found = u(claims[i, lane] - _CLAIM), found & -found, found & found - 1
             if j >= _CLAIM:
                 for other in range(len(their_counts)):
-                    tied |= (column_least[other, lane] == row_least[i, lane]) << lane
+                    tied |= bit * (column_least[other, lane] == row_least[i, lane])
                 continue
-            mutual = column_least[j, lane] == row_least[i, lane]
-            matched += mutual * min(counts[i], their_counts[j, lane])
-            tied |= (mutual & marks[j] >> lane) << lane
-            marks[j] |= mutual << lane
-        out[columns[lane]] = matched
+            out[u(columns[lane])] += min(counts[i], their_counts[j, lane])
+            tied |= marks[j] & bit
+            marks[j] |= bit
     return tied
 
 
