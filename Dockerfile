@@ -2,25 +2,27 @@
 ARG BASE=python:3.12-slim
 
 FROM ${BASE} AS build
-# What only train, evaluate, explain and embed use. Set it to nothing for an image that has them.
-ARG LEFT_OUT="scikit-learn joblib tqdm narwhals networkx jinja2 markupsafe matplotlib contourpy fonttools kiwisolver pillow"
 COPY pyproject.toml README.md LICENSE /source/
 COPY models /source/models
 COPY streamer /source/streamer
+COPY ops/image/entrypoint.sh ops/image/cpu.sh /opt/streamer/
+COPY ops/image/compile_kernels.py /source/
+ENV PATH=/opt/streamer/bin:$PATH NUMBA_CACHE_DIR=/opt/streamer/kernels
 # numba trusts its cache only while a source's time is unchanged, and image layers keep whole seconds.
 RUN python3 -m venv /opt/streamer \
  && /opt/streamer/bin/pip install --no-cache-dir --no-compile /source \
- && /opt/streamer/bin/pip uninstall --yes pip setuptools $LEFT_OUT \
+ && find /opt/streamer -name '*.py' -exec touch --date=2020-01-01 {} + \
+ && . /opt/streamer/cpu.sh && /opt/streamer/bin/python -B -P /source/compile_kernels.py
+# What only train, evaluate, explain and embed use. Set it to nothing for an image that has them.
+ARG LEFT_OUT="scikit-learn joblib tqdm narwhals networkx jinja2 markupsafe matplotlib contourpy fonttools kiwisolver pillow"
+# The last steps show that what is left works, and leave bytecode for the modules that serving loads and no others.
+RUN pip uninstall --yes pip setuptools $LEFT_OUT \
  && cd /opt/streamer/lib/python3*/site-packages \
  && find . -type d \( -name tests -o -name '*-stubs' \) -prune -exec rm -r {} + \
  && find rdkit/Contrib -mindepth 1 -maxdepth 1 ! -name FreeWilson -exec rm -r {} + \
- && find . -type f \( -name '*.pyi' -o -name '*.pyx' -o -name '*.c' -o -name '*.h' -o -name '*.a' \) -delete \
- && find . -name '*.py' -exec touch --date=2020-01-01 {} + \
- && /opt/streamer/bin/python -m compileall -q streamer
-COPY ops/image/entrypoint.sh ops/image/cpu.sh /opt/streamer/
-COPY ops/image/compile_kernels.py /source/
-ENV PATH=/opt/streamer/bin:$PATH
-RUN . /opt/streamer/cpu.sh && NUMBA_CACHE_DIR=/opt/streamer/kernels python -P /source/compile_kernels.py \
+ && python -m compileall -q streamer \
+ && . /opt/streamer/cpu.sh && echo '{"smiles": "CCO"}' | streamer classify --model /source/models/demo.model - \
+ && python -P -c 'import uvloop, streamer.service.daemon, streamer.spectral.harmonic' \
  && chmod -R a+rX /opt/streamer
 
 FROM ${BASE}

@@ -1,10 +1,11 @@
-"""Fills numba's cache, and Python's for the modules that the service loads, so that a container is ready in seconds."""
+"""Fills numba's cache while the image is built, so that a container is ready in seconds with a model of any preset."""
 
-import streamer.cli.serve
-import streamer.pipeline.worker
-import streamer.service.daemon  # noqa: F401
-from streamer.model.demo import demo_model_path
-from streamer.model.storage import load_model
+import networkx as nx
+
+from streamer import GraphClassifier
 from streamer.pipeline.answers import Answerer
 
-Answerer(load_model(demo_model_path())).warm()
+graphs = [make(nodes) for nodes in range(5, 15) for make in (nx.path_graph, nx.cycle_graph)]
+for preset in ("auto", "fgsd", "depth"):
+    Answerer(GraphClassifier(preset).fit(graphs, ["path", "ring"] * 10).model_).warm()
+Answerer(GraphClassifier().fit(["CO", "CCO", "CN", "CCN"], ["O", "O", "N", "N"]).model_).warm()

@@ -25,7 +25,8 @@ def assemble(entries: Iterable[Entry]) -> Records:
 
 
 def pack(contents: Sequence[Any]) -> Packed:
-    if len(contents) == 1 or len(kinds := {*map(type, contents)}) == 1:
+    kinds = set(map(type, contents))
+    if len(kinds) == 1:
         return _pack_kind(contents)
     batches, order, refusals = [], [], {}
     for kind in kinds:

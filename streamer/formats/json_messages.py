@@ -16,7 +16,7 @@ from streamer.formats.source import Source
 
 
 class PlainMessage(JsonMessage):
-    """Decoding fails on what `read_message` would have to look into, or else the scanner does."""
+    """A graph that `read_message` would pass on as it is. Any other message fails to decode, or else to scan."""
 
     smiles: None = None
     weights: None = None

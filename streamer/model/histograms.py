@@ -23,7 +23,6 @@ from streamer.spectral.pairs import SAMPLE, PairDistances, pair_distances, takes
 _RESOLUTION = 0.02  # the relative width of the finest bins
 _per_thread = threading.local()
 
-
 Memory = tuple[Scratch, TwinSpace, Workspace]
 
 

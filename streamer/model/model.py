@@ -73,7 +73,7 @@ class Model:
             settings.least_similarity,
             settings.most_strangeness,
         )
-        self._columns = NEIGHBOURS + min(N_NEAREST, self.reference_graphs.n_graphs)
+        self._columns = NEIGHBOURS + min(N_NEAREST, len(self.neighbourhood.references.sizes))
         self._n_classes = len(settings.classes)
         if isinstance(settings.kernel, HistogramKernel):
             expansion = settings.kernel.expansion(self.support, self.coefficients)

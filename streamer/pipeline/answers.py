@@ -8,7 +8,6 @@ from operator import attrgetter
 from typing import Any
 
 import msgspec
-import numpy as np
 
 from streamer.errors import Refusal
 from streamer.formats.messages import decode_messages
@@ -156,5 +155,5 @@ def _latencies(arrivals: Sequence[float] | None, started: float, finished: float
     share = (busy / (count or 1) + 0.5) // 1 / 1e3
     if arrivals is None:
         return repeat(Latency(0.0, share, busy / 1e3))
-    waits = np.rint(np.maximum(started - np.asarray(arrivals), 0) * 1e6)
-    return map(Latency, (waits / 1e3).tolist(), repeat(share), ((waits + busy) / 1e3).tolist())
+    waits = [((started - arrival) * 1e6 + 0.5) // 1 if arrival < started else 0.0 for arrival in arrivals]
+    return [Latency(wait / 1e3, share, (wait + busy) / 1e3) for wait in waits]

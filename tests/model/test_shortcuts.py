@@ -54,6 +54,10 @@ def test_a_result_does_not_depend_on_the_size_of_its_batch(answerer, size):
     assert few == answered(answerer, VALUES)
 
 
+def test_no_messages_get_no_results(answerer):
+    assert answered(answerer, []) == []
+
+
 def test_threads_share_a_model(answerer):
     with ThreadPoolExecutor(4) as threads:
         results = list(threads.map(lambda value: answered(answerer, [value])[0], VALUES * 20))
