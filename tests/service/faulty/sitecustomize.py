@@ -28,12 +28,12 @@ def misbehave(text, folder):
 
 
 if "streamer.pipeline.worker" in sys.orig_argv:
-    from streamer.formats import messages
+    from streamer.pipeline.answers import Answerer
 
-    decode = messages.decode_messages
+    answer = Answerer.answer_messages
 
-    def decode_or_misbehave(values, *arguments):
+    def answer_or_misbehave(self, values, *arguments):
         misbehave(b"".join(filter(None, values)), Path(os.environ["FAULT_FOLDER"]))
-        return decode(values, *arguments)
+        return answer(self, values, *arguments)
 
-    messages.decode_messages = decode_or_misbehave
+    Answerer.answer_messages = answer_or_misbehave
