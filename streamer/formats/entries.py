@@ -67,7 +67,7 @@ class JsonMessage(msgspec.Struct, gc=False):
     weights: list[float] | None = None
 
 
-class Entry(msgspec.Struct, gc=False):
+class Entry(msgspec.Struct):
     content: Draft | Structure | JsonMessage | Refusal
     id: str | int | None = None
     line: int = 1

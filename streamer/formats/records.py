@@ -6,7 +6,7 @@ from streamer.errors import Refusal
 from streamer.graph import Batch
 
 
-class Records(msgspec.Struct, gc=False):
+class Records(msgspec.Struct):
     """Some records in input order. Each list has an entry a record; `batch` holds those not in `refusals`."""
 
     batch: Batch

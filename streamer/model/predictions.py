@@ -23,7 +23,7 @@ class Rules(NamedTuple):
     most_strangeness: float
 
 
-class Predictions(msgspec.Struct, gc=False):
+class Predictions(msgspec.Struct):
     """The arrays have a row for each graph that is not in `refusals`."""
 
     verdicts: np.ndarray  # the class, 1 if in the domain, the method, nodes, edges, and a number for each neighbour

@@ -30,7 +30,7 @@ _JSON = frozenset((None, "application/json"))
 _id_of = attrgetter("id")
 
 
-class Answers(msgspec.Struct, gc=False):
+class Answers(msgspec.Struct):
     """A result a record. `predictions` has an entry for each record that is not in `refusals`."""
 
     results: list[bytes]

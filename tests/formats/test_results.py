@@ -1,11 +1,16 @@
 """From a file to its label."""
 
+import gc
 import json
 import math
+import weakref
 
 import networkx as nx
+import pytest
 
 from streamer.model.demo import demo_model_path
+from streamer.model.storage import load_model
+from streamer.pipeline.answers import Answerer
 from tests.formats.writers import WRITERS, sd_file
 from tests.graphs import random_graph
 
@@ -42,3 +47,24 @@ def test_water_and_a_salt_get_a_label_as_smiles_and_as_molfiles(run, save):
     results = answers(run, demo_model_path(), *paths)
     assert [result["nodes"] for result in results] == [1, 5, 1, 5]
     assert results[:2] == results[2:]
+
+
+@pytest.mark.parametrize(
+    ("value", "content_type"),
+    [
+        (b'{"smiles": "c1cccc1"}', None),
+        (b'{"nodes": [{"id": 0}], "links": [{"source": 0, "target": 0, "weight": "x"}]}', None),
+        (b"<graphml><graph>", "graphml"),
+        (b"a b x\nb c 1\nc d 2\n", "edgelist"),
+        (b"\xff\xff", "protobuf"),
+        (b"no archive", "npz"),
+    ],
+)
+def test_a_refusal_is_freed_with_its_answer(value, content_type):
+    """Its cause's traceback reaches the frames that hold its batch, so all that holds a refusal must be collectable."""
+    answers = Answerer(load_model(demo_model_path())).answer_messages([value], [content_type], [None])
+    assert answers.refusals[0].code != "unknown_format"
+    refusal = weakref.ref(answers.refusals[0])
+    del answers
+    gc.collect()
+    assert refusal() is None
