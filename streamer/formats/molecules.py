@@ -31,6 +31,7 @@ _SHORT_SMILES = 2 * MAX_RINGS  # too short to break a limit
 _PARSER_FAULTS = (ValueError, RuntimeError, IndexError, OverflowError, OSError)
 _foreign_character = re.compile(r"[^!-~]").search
 _v3000_counts = re.compile(r"M  V30\s+COUNTS\s+(\S+)\s+(\S+)", re.IGNORECASE).finditer
+_v3000_empty_list = re.compile(r"^M  V30 [^\n=]*\[[\s,]*+\]", re.MULTILINE).search
 
 
 def pack_molecules(molecules: Sequence[Any]) -> Packed:
@@ -106,10 +107,8 @@ def _parse_smiles(text: str) -> Any:
 def _parse_molfile(text: str) -> Any:
     if len(text) > MAX_MOLFILE_BYTES:
         raise Refusal("too_large", f"the molfile has {len(text):,} bytes; the limit is {MAX_MOLFILE_BYTES:,}")
-    # RDKit allocates for what a V3000 header claims, even on a line that is continued.
-    for counts in _v3000_counts(re.sub(r"-\r?\nM  V30 ", "", text)) if "M  V30" in text else ():
-        if not all(count.isdecimal() and len(count) < 9 and int(count) < len(text) for count in counts.groups()):
-            raise Refusal("invalid_molecule", "the COUNTS line claims more atoms or bonds than the molfile holds")
+    if "M  V30" in text:
+        _check_v3000(re.sub(r"-\r?\nM  V30 ", "", text), len(text))
     text = text.encode("ascii", "replace").decode()
     try:
         molecule = Chem.MolFromMolBlock(text, sanitize=False, removeHs=False)
@@ -118,6 +117,15 @@ def _parse_molfile(text: str) -> Any:
     if molecule is None:
         raise Refusal("invalid_molecule", _molfile_fault(text))
     return _within_limits(molecule)
+
+
+def _check_v3000(lines: str, size: int) -> None:
+    """RDKit allocates for whatever the header claims, and crashes on an atom list that names no element."""
+    for counts in _v3000_counts(lines):
+        if not all(count.isdecimal() and len(count) < 9 and int(count) < size for count in counts.groups()):
+            raise Refusal("invalid_molecule", "the COUNTS line claims more atoms or bonds than the molfile holds")
+    if _v3000_empty_list(lines):
+        raise Refusal("invalid_molecule", "an atom's list of elements is empty")
 
 
 def _molfile_fault(text: str) -> str:

@@ -137,3 +137,9 @@ def test_a_reason_that_is_not_text_still_gives_a_refusal(monkeypatch):
     monkeypatch.setattr(rdBase, "CaptureErrorLog", GarbledLog)
     with pytest.raises(Refusal, match="the molfile cannot be read"):
         as_graph(Chem.MolToMolBlock(Chem.MolFromSmiles("CCO")).replace("M  END", "3\nM  END"))
+
+
+@pytest.mark.parametrize("elements", ["[]", "[,]", '"[ ]"', "NOT []", '"NOT []"', "[-\nM  V30 ]"])
+def test_an_empty_atom_list_is_refused(elements):
+    with pytest.raises(Refusal, match="list of elements is empty"):
+        as_graph(Chem.MolToV3KMolBlock(Chem.MolFromSmiles("CCO")).replace(" 3 O ", f" 3 {elements} "))
