@@ -1,8 +1,8 @@
-"""Every speed benchmark, one after another: `make bench`."""
+"""Every speed benchmark, one after another: `make bench`. It redraws the plot in the docs."""
 
 import subprocess
 import sys
 
-for name in ("speed", "service", "interfaces", "readers", "large_graphs", "model"):
-    print(f"## python -m benchmarks.{name}\n", flush=True)
-    subprocess.run([sys.executable, "-m", f"benchmarks.{name}"], check=True)
+for part in ("speed --plot docs/images/speed.svg", "service", "interfaces", "readers", "large_graphs", "model"):
+    print(f"## python -m benchmarks.{part}\n", flush=True)
+    subprocess.run([sys.executable, "-m", *f"benchmarks.{part}".split()], check=True)
