@@ -6,16 +6,18 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from streamer.errors import StreamerError
 from streamer.model.dataset import Dataset, check_classes
 from streamer.model.groups import can_be_split, grouped_folds, identity_groups, scaffold_groups
 from streamer.model.model import Model
-from streamer.model.parallel import progress_bar, spread, workers
+from streamer.model.parallel import progress_bar, spread
 from streamer.model.scores import calibration_error, confusion, overall_scores
 from streamer.model.training import Recipe, train
 
 N_FOLDS = 10
+_SMALL_GRAPHS, _SMALL_ENTRIES = 1000, 200_000  # up to these, several folds are trained at once
 
 
 @dataclass
@@ -117,8 +119,10 @@ def cross_validate(
     folds, kind = (made, kind) if folds is None else (folds, "given")
     result = _blank(data, data.names, kind, folds)
     calls = ((data, recipe, folds == fold, identities) for fold in range(folds.max() + 1))
-    with progress_bar("Folds", show_progress, folds.max() + 1) as bar:
-        for fold, part in enumerate(spread(_test_fold, calls)):
+    large = len(data) > _SMALL_GRAPHS or len(data.batch.indices) > _SMALL_ENTRIES
+    # Each fold limits BLAS too, but one that ends would lift the limit under the others.
+    with threadpool_limits(1), progress_bar("Folds", show_progress, folds.max() + 1) as bar:
+        for fold, part in enumerate(spread(_test_fold, calls, large)):
             for name in ("predicted", "probabilities", "in_domain", "majority"):
                 getattr(result, name)[folds == fold] = part[name]
             bar.update()
@@ -154,8 +158,7 @@ def _test_fold(data: Dataset, recipe: Recipe, test: np.ndarray, identities: np.n
     training = data.take(np.flatnonzero(~test))
     if len(training.names) < 2:
         raise StreamerError(f"without one of the folds only the class {training.names[0]!r} is left to train on")
-    with workers(1):
-        model = train(training, recipe, identities=identities[~test])
+    model = train(training, recipe, identities=identities[~test])
     predictions = model.predict(data.batch.take(np.flatnonzero(test)))
     for refusal in predictions.refusals.values():
         raise refusal

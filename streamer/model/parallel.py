@@ -3,9 +3,11 @@
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from itertools import starmap
 from typing import Any, TypeVar
 
 from joblib import Parallel, cpu_count, delayed, effective_n_jobs, parallel_config
+from joblib.parallel import get_active_backend
 from tqdm import tqdm
 
 from streamer.errors import StreamerError
@@ -20,9 +22,21 @@ def each(function: Callable[[Item], Result], items: Iterable[Item], at_once: int
     return Parallel(threads, backend="threading")(delayed(function)(item) for item in items)
 
 
-def spread(function: Callable[..., Result], calls: Iterable[tuple[Any, ...]]) -> Iterator[Result]:
-    """Through the active joblib backend, which may be a cluster."""
-    return Parallel(prefer="threads", return_as="generator")(delayed(function)(*call) for call in calls)
+def spread(function: Callable[..., Result], calls: Iterable[tuple[Any, ...]], large: bool = False) -> Iterator[Result]:
+    """Through the active joblib backend, which may be a cluster, with a core for each call.
+
+    On one machine, `large` calls take turns with all the cores, so that memory does not grow with their number.
+    """
+    if large and not hasattr(get_active_backend()[0], "client"):
+        return starmap(function, calls)
+    # Told only to prefer threads, joblib would take one.
+    parallel = Parallel(effective_n_jobs(None), prefer="threads", return_as="generator")
+    return parallel(delayed(_on_one_core)(function, call) for call in calls)
+
+
+def _on_one_core(function: Callable[..., Result], call: tuple[Any, ...]) -> Result:
+    with parallel_config(n_jobs=1):
+        return function(*call)
 
 
 @contextmanager

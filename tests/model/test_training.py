@@ -1,8 +1,10 @@
 import pickle
+import threading
 
 import networkx as nx
 import numpy as np
 import pytest
+from joblib import effective_n_jobs
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV
@@ -11,7 +13,7 @@ from sklearn.svm import SVC
 
 from streamer import GraphClassifier, Refusal, StreamerError, read_graphs
 from streamer.formats.objects import as_batch
-from streamer.model import svm
+from streamer.model import parallel, svm
 from streamer.model.groups import grouped_folds, identity_groups, scaffold_groups
 from streamer.model.selection import Judge
 from tests.examples import labelled_graphs, with_node_labels
@@ -243,3 +245,15 @@ def test_equal_support_vectors_are_merged_and_decide_the_same():
     reference.fit(gram + model.settings.card.ridge * np.eye(60), np.equal(labels, model.classes[0]))
     assert model.support.n_graphs <= 30 < len(reference.support_)
     np.testing.assert_allclose(model.decision_values(known)[:, 0], reference.decision_function(gram), atol=1e-4)
+
+
+@pytest.mark.parametrize(("large", "threads", "cores_each"), [(False, 2, 1), (True, 1, 2)])
+def test_work_is_spread_over_the_cores(large, threads, cores_each):
+    together = threading.Barrier(threads, timeout=30)
+
+    def call():
+        together.wait()
+        return effective_n_jobs(None)
+
+    with parallel.workers(2):
+        assert list(parallel.spread(call, [()] * 4, large)) == [cores_each] * 4
