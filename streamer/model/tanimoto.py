@@ -1,7 +1,7 @@
 """A weighted sum of Tanimoto kernels, one a block, between graphs and an indexed set of others.
 
 k(x, y) = (1 + Σ min(x, y)) / (1 + Σ max(x, y)), which is positive definite. min(x, y) is the number of levels
-1, 2, ... x that y reaches. A level that many of the indexed graphs reach is a row of bits, and rows are added in SIMD;
+1, 2, ... x that y reaches. Levels that many of the indexed graphs reach are held in rows of bits and added in SIMD;
 what a few graphs have beyond those levels is a list in an inverted index.
 """
 
@@ -12,13 +12,12 @@ import numpy as np
 from streamer.jit import kernel, signed
 from streamer.jit import unsigned as u
 from streamer.memory import on_huge_pages
-from streamer.model.bit_rows import COLUMNS_A_VECTOR, SPARE_ROWS, add_rows, set_bit
+from streamer.model.bit_rows import COLUMNS_A_VECTOR, PLANES, fill_rows, room_for, rows_for, sum_minima
 from streamer.model.blocks import MOST_BLOCKS
 from streamer.model.rows import Rows
 from streamer.simd import prefetch
 
 _COLUMNS_A_POSTING = 256  # a row of bits costs as much as a list this many times shorter
-_LEVELS_UNCHECKED = 4  # rows are listed this many at a time, as most features need no more and a branch costs more
 
 
 class Index(NamedTuple):
@@ -115,11 +114,11 @@ def _split_levels(slots: np.ndarray, holders: np.ndarray, width: int) -> tuple[n
         if count > longest_list:
             for holder in holders[end - count : end]:
                 tally[holder & 255] += 1
-            while count > longest_list and levels[place] < 255 and n_rows < 2**24 - 256:
+            while count > longest_list and levels[place] < 255 and n_rows < 2**24 - 512:
                 levels[place] += 1
                 count -= tally[levels[place]]
-                n_rows += 1
             tally[:] = 0
+            n_rows += rows_for(signed(levels[place]))
         n_postings += count + (slots[place, 1] > 0)
 
     matrix, postings = np.zeros((n_rows, width // 8), np.uint8), np.zeros(n_postings, np.uint32)
@@ -129,26 +128,25 @@ def _split_levels(slots: np.ndarray, holders: np.ndarray, width: int) -> tuple[n
         if not count:
             continue
         slots[place, 1] = n_postings << 32 | n_rows << 8 | top
+        fill_rows(matrix, n_rows, top, holders[end - count : end])
         for holder in holders[end - count : end]:
-            for level in range(min(holder & 255, top)):
-                set_bit(matrix, n_rows + level, holder >> 8)
             if holder & 255 > top:
                 postings[n_postings] = holder - top
                 n_postings += 1
-        n_rows, n_postings = n_rows + top, n_postings + 1
+        n_rows, n_postings = n_rows + rows_for(top), n_postings + 1
     return matrix, postings
 
 
 @kernel
 def _compare(rows: Rows, index: Index, kernels: np.ndarray, coefficients: np.ndarray, sums: np.ndarray) -> None:
     """Fills a row of `kernels` a graph; or, given coefficients, reuses its one row and fills `sums`."""
-    shared, digits = np.zeros(index.totals.shape[1], np.int32), np.zeros(index.totals.shape[1], np.uint8)
+    shared, planes = np.empty(index.totals.shape[1], np.int32), np.zeros((PLANES, index.matrix.shape[1]), np.uint8)
     for graph in range(len(rows.pointers) - 1):
         own = slice(rows.pointers[graph], rows.pointers[graph + 1])
         values, row = rows.values[own], kernels[0 if len(coefficients) else graph]
-        places = np.empty(len(values) + signed(values.sum()) + SPARE_ROWS + _LEVELS_UNCHECKED, np.int64)
+        places = np.empty(2 * len(values) + room_for(len(values)), np.int64)
         _look_up(rows.keys[own], index, places)
-        _kernel_row(rows.keys[own], values, index, places, digits, shared, row)
+        _kernel_row(rows.keys[own], values, index, places, planes, shared, row)
         if len(coefficients):
             _summarise(row, coefficients, sums[graph])
 
@@ -169,29 +167,25 @@ def _kernel_row(
     values: np.ndarray,
     index: Index,
     places: np.ndarray,
-    digits: np.ndarray,
+    planes: np.ndarray,
     shared: np.ndarray,
     row: np.ndarray,
 ) -> None:
     """`places` starts with each feature's entry in the table. Its rest is room to list rows in."""
-    postings, listed, row_bytes = index.postings, places[len(keys) :], index.matrix.shape[1]
+    postings, wanted, room = index.postings, places[len(keys) :], places[2 * len(keys) :]
     for other in range(len(row)):
         row[other] = 0
     feature = 0
     for block in range(len(index.weights)):
-        total, n_rows, n_lists = 1, 0, 0
+        total, n_wanted, n_lists = 1, 0, 0
         while feature < len(keys) and keys[u(feature)] & (MOST_BLOCKS - 1) == block:
             place, value = places[u(feature)], signed(values[u(feature)])
-            levels, first_row = min(value, place & 255), place >> 8 & 0xFFFFFF
-            for level in range(_LEVELS_UNCHECKED):
-                listed[u(n_rows + level)] = (first_row + level) * row_bytes
-            if levels > _LEVELS_UNCHECKED:
-                for level in range(_LEVELS_UNCHECKED, levels):
-                    listed[u(n_rows + level)] = (first_row + level) * row_bytes
+            levels = min(value, place & 255)
+            wanted[u(n_wanted)] = (place & 0xFFFFFFFF) << 8 | levels
             places[u(n_lists)] = place >> 32 << 8 | value - levels
             n_lists += (value > levels) & (place != 0)
-            feature, total, n_rows = feature + 1, total + value, n_rows + levels
-        add_rows(index.matrix, listed, n_rows, digits, shared)
+            feature, total, n_wanted = feature + 1, total + value, n_wanted + (levels > 0)
+        sum_minima(index.matrix, wanted[:n_wanted], total, room, planes, shared)
         for place in places[:n_lists]:
             at = u(place >> 8)
             while postings[at]:
@@ -201,7 +195,6 @@ def _kernel_row(
         for other in range(len(row)):
             both = np.float32(shared[other])
             row[other] += weight * (both + np.float32(1)) / (np.float32(total) + totals[other] - both)
-            shared[other] = 0
 
 
 @kernel(_nrt=False, fastmath={"reassoc", "contract"})
