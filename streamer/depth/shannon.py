@@ -38,8 +38,25 @@ def shannon_layers(indptr: np.ndarray, indices: np.ndarray, roots: np.ndarray, o
 
 
 @kernel
+def _without_leaves(indptr: np.ndarray, indices: np.ndarray, roots: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A leaf that is no root only adds 1 to the degrees, a layer after its neighbour. Most of a forum is leaves."""
+    n, end = len(indptr) - 1, np.uint64(0)
+    stays, starts, others = np.empty(n, np.uint8), np.zeros(n + 1, np.uint64), np.empty(indptr[n] - indptr[0], np.uint32)
+    for node in range(n):
+        stays[node] = indptr[node + 1] - indptr[node] > 1
+    for root in roots:
+        stays[root] = 1
+    for node in range(n):
+        for entry in range(np.uint64(indptr[node]), np.uint64(indptr[node + 1])):
+            other = others[end] = np.uint32(indices[entry])
+            end += stays[other]
+        starts[node + 1] = end
+    return starts, others
+
+
+@kernel
 def _search_lists(indptr: np.ndarray, indices: np.ndarray, roots: np.ndarray, out: np.ndarray) -> None:
-    layers = out.shape[1]
+    layers, (starts, others) = out.shape[1], _without_leaves(indptr, indices, roots)
     queue = np.empty(len(indptr), np.uint32)
     # Each search counts steps from below the last one's, so that nothing is cleared between them.
     steps = np.zeros(len(indptr), np.int32)
@@ -51,18 +68,17 @@ def _search_lists(indptr: np.ndarray, indices: np.ndarray, roots: np.ndarray, ou
             degrees, terms, rim = inner_degrees, inner_terms, queue[head:tail]
             head = tail
             for node in rim:
-                first, last = np.uint64(indptr[node]), np.uint64(indptr[node + 1])
-                inside = 0
+                first, last, degree = starts[node], starts[node + 1], indptr[node + 1] - indptr[node]
+                inside, leaves = 0, degree - signed(last - first)
                 for entry in range(first, last):
-                    other = np.uint32(indices[entry])
+                    other = others[entry]
                     step = steps[other]
                     inside += step <= zero + layer
                     queue[np.uint64(tail)] = other
                     tail += step > zero + layer + 1
                     steps[other] = min(step, zero + layer + 1)
                 degrees, terms = degrees + inside, terms + _term(inside)
-                inner_degrees += signed(last - first)
-                inner_terms += _term(signed(last - first))
+                inner_degrees, inner_terms = inner_degrees + degree + leaves, inner_terms + _term(degree)
             if layer:
                 out[row, layer - 1] = _entropy(degrees, terms)
 

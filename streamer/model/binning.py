@@ -7,13 +7,15 @@ import numpy as np
 from streamer.jit import kernel, signed
 from streamer.jit import unsigned as u
 from streamer.model.blocks import FINEST_BINS
+from streamer.simd import lowest_bit
 
 # Bins are the leading bits of a float64, so they are nearly logarithmic and cost no logarithm. The factor keeps their
 # edges away from the simple fractions that resistances take, where rounding noise would choose the bin.
 _OFF_EDGES = np.pi / 3
 _OCTAVES = 40  # on each side of 1; distances beyond share the outermost bins
 _BIN_ORIGIN = (1023 - _OCTAVES - 1) * FINEST_BINS
-SELF_BIN, _FIRST_BIN, LAST_BIN = 0, FINEST_BINS, (2 * _OCTAVES + 1) * FINEST_BINS
+_SMALLEST, _LARGEST = 2.0**-_OCTAVES, 2.0**_OCTAVES
+SELF_BIN, LAST_BIN = 0, (2 * _OCTAVES + 1) * FINEST_BINS
 LAST_NEAR_BIN = (_OCTAVES + 2) * FINEST_BINS + 19  # a distance of 3.1
 _MOST_BIHARMONIC_TERMS = 1024
 
@@ -33,8 +35,16 @@ class Distances(NamedTuple):
 
 @kernel(inline="always")
 def bin_of(distance: float) -> int:
-    leading = signed(np.float64(distance * _OFF_EDGES).view(np.int64)) >> 47
-    return min(max(leading - _BIN_ORIGIN, _FIRST_BIN), LAST_BIN)
+    scaled = distance * _OFF_EDGES
+    scaled = scaled if scaled < _LARGEST else _LARGEST  # as floats, which AVX2 bounds in one instruction
+    scaled = scaled if scaled > _SMALLEST else _SMALLEST
+    return signed(np.float64(scaled).view(np.uint64) >> u(47)) - _BIN_ORIGIN
+
+
+@kernel(inline="always")
+def shift_to(bins: int) -> int:
+    """From the finest bins to so many to a doubling."""
+    return lowest_bit(FINEST_BINS) - lowest_bit(bins)
 
 
 @kernel(_nrt=False)

@@ -15,9 +15,11 @@ from streamer.model.binning import (
     bin_harmonic,
     bin_of,
     mean_distances,
+    shift_to,
 )
-from streamer.model.blocks import FINEST_BINS, MOST_BLOCKS, MOST_REFINEMENTS, N_COLOURINGS, Colouring, Scope
+from streamer.model.blocks import MOST_BLOCKS, MOST_REFINEMENTS, N_COLOURINGS, Colouring, Scope
 from streamer.model.pair_counts import Pairing, count_pairs
+from streamer.model.pair_tables import fill_joint_table, no_table
 from streamer.model.tallies import FULL, Workspace, salt, tally
 from streamer.model.twins import twins_are_joined
 
@@ -51,28 +53,26 @@ def count_graph(
     node_scale = present / counted
     pair_scale = node_scale * (present - 1) / (counted - 1) if counted > 1 else 1.0
     full_share = min(1.0, _FULL_COUNT_NODES / n) ** 2
-    written, binned, bin_range = 0, Scope.NODES.value, (0, 0)
+    written, binned, bin_range, joint = 0, Scope.NODES.value, (0, 0), no_table()
     for block in range(len(blocks)):
         scope, left, right = blocks[block, 0], work.colours[blocks[block, 1]], work.colours[blocks[block, 2]]
-        shift, start = 0, written
+        shift, start = shift_to(blocks[block, 3]), written
         most = n * (MOST_REFINEMENTS + 1) if scope == Scope.NODES else size + len(similarities)
         if written + (min(indptr[n] - indptr[0], size * size) if scope == Scope.EDGES else most) >= len(keys):
             return FULL
-        while blocks[block, 3] << shift < FINEST_BINS:
-            shift += 1
         if scope == Scope.BIHARMONIC_PAIRS:
             bin_range = bin_biharmonic(distances, node_scale, work.means, work.bins)
-            binned = Scope.BIHARMONIC_PAIRS.value
+            binned, joint = Scope.BIHARMONIC_PAIRS.value, no_table()
         elif scope <= Scope.EDGES and binned != Scope.PAIRS:
             bin_range = bin_harmonic(distances, work.bins)
-            binned = Scope.PAIRS.value
+            binned, joint = Scope.PAIRS.value, fill_joint_table(distances, blocks, bin_range, work)
 
         if scope <= Scope.BIHARMONIC_PAIRS:
             last_bin = LAST_NEAR_BIN if scope == Scope.NEAR_PAIRS else LAST_BIN
             pairing = Pairing(
                 blocks[block, 1] == blocks[block, 2], shift, bin_range, last_bin, node_scale, pair_scale * full_share
             )
-            found = count_pairs(distances, left, right, pairing, work, keys[written:], values[written:])
+            found = count_pairs(distances, left, right, pairing, joint, work, keys[written:], values[written:])
             if found == FULL:
                 return FULL
             written += found

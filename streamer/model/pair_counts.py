@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamer.colours import number_distinct
 from streamer.jit import kernel, signed
 from streamer.jit import unsigned as u
 from streamer.model.binning import LAST_BIN, SELF_BIN, Distances, mirror
+from streamer.model.pair_tables import Shape, cells_of, classify, fill_table, shape_of, sum_joint_table, twin_pairs
 from streamer.model.tallies import (
     CLASS,
     COLOUR,
@@ -37,38 +37,27 @@ def count_pairs(
     left_colours: np.ndarray,
     right_colours: np.ndarray,
     pairing: Pairing,
+    joint: Shape,
     work: Workspace,
     keys: np.ndarray,
     values: np.ndarray,
 ) -> int:
     """Writes features from `work.bins`, and returns their number or FULL."""
     left, right = work.classes[0], work.classes[0 if pairing.symmetric else 1]
-    n_left = _classify(distances, left_colours, work.table, left)
-    n_right = n_left if pairing.symmetric else _classify(distances, right_colours, work.table, right)
-    room = min(distances.size**2, len(work.cells))
-    below = (pairing.bin_range[0] >> pairing.shift) - 1
-    shape = (n_left, n_right, (pairing.bin_range[1] >> pairing.shift) - below + 1)
-    if pairing.last_bin == LAST_BIN and 0 < n_left * n_right * shape[2] <= room:
-        _fill_table(distances, pairing, shape, below, left, right, work)
-        return _empty_table(pairing, shape, below, left, right, work.cells, keys, values)
+    n_left = classify(distances, left_colours, work.table, left)
+    n_right = n_left if pairing.symmetric else classify(distances, right_colours, work.table, right)
+    shape = shape_of(n_left, n_right, pairing.bin_range, pairing.shift)
+    if pairing.last_bin == LAST_BIN and 0 < cells_of(shape) <= min(distances.size**2, len(work.cells)):
+        if cells_of(joint):
+            sum_joint_table(joint, pairing.symmetric, shape, left, right, work)
+        else:
+            fill_table(distances, work.bins, pairing.symmetric, shape, left, right, work.cells)
+        return _empty_table(pairing, shape, left, right, work.cells, keys, values)
     mirror(distances.size, work.bins)
     _sort_by_class(distances, n_left, left)
     if not pairing.symmetric:
         _sort_by_class(distances, n_right, right)
     return _count_by_colour(distances, pairing, n_left, n_right, left, right, work, keys, values)
-
-
-@kernel(_nrt=False)
-def _classify(distances: Distances, colours: np.ndarray, table: np.ndarray, side: np.ndarray) -> int:
-    class_of = side[CLASS, : distances.size]
-    for i in range(distances.size):
-        class_of[i] = colours[u(distances.order[i])]
-    return number_distinct(class_of, table, class_of, side[COLOUR])
-
-
-@kernel(inline="always")
-def _twin_pairs(members: int, symmetric: bool) -> int:
-    return members * (members - 1) >> symmetric
 
 
 @kernel(inline="always")
@@ -81,42 +70,16 @@ def _write(
 
 
 @kernel(_nrt=False)
-def _fill_table(
-    distances: Distances,
-    pairing: Pairing,
-    shape: tuple[int, int, int],
-    below: int,
-    left: np.ndarray,
-    right: np.ndarray,
-    work: Workspace,
-) -> None:
-    """With few colours, there is a counter for every left colour, right colour and bin. Bin 0 is SELF_BIN."""
-    cells, members, shift, lefts, rights = work.cells, distances.members, pairing.shift, left[END], right[SORTED]
-    for i in range(distances.size):
-        lefts[i] = left[CLASS, i] * shape[1] * shape[2] - below
-        rights[i] = right[CLASS, i] * shape[2]
-        row, ours, our_left, our_right = work.bins[i * distances.size :], members[i], lefts[i], rights[i]
-        for j in range(u(i)):
-            cells[u(our_left + rights[j] + (signed(row[j]) >> shift))] += ours * members[j]
-        for j in range(u(0 if pairing.symmetric else i)):
-            cells[u(lefts[j] + our_right + (signed(row[j]) >> shift))] += ours * members[j]
-        cells[our_left + our_right + below] += ours
-        if ours > 1:
-            cells[our_left + our_right + (signed(row[i]) >> shift)] += _twin_pairs(ours, pairing.symmetric)
-
-
-@kernel(_nrt=False)
 def _empty_table(
     pairing: Pairing,
-    shape: tuple[int, int, int],
-    below: int,
+    shape: Shape,
     left: np.ndarray,
     right: np.ndarray,
     cells: np.ndarray,
     keys: np.ndarray,
     values: np.ndarray,
 ) -> int:
-    (n_left, n_right, n_bins), written = shape, 0
+    (n_left, n_right, n_bins, below, _), written = shape, 0
     for a in range(n_left):
         for b in range(a + 1 if pairing.symmetric else n_right):
             if written == FULL or written + n_bins > len(keys):
@@ -185,7 +148,7 @@ def _count_by_colour(
             n_touched = _add(work, SELF_BIN << class_bits | own_class, ours, n_touched)
             if ours > 1 and within <= last_bin:
                 cell = (within >> shift) << class_bits | own_class
-                n_touched = _add(work, cell, _twin_pairs(ours, pairing.symmetric), n_touched)
+                n_touched = _add(work, cell, twin_pairs(ours, pairing.symmetric), n_touched)
             for other in range(u(place if pairing.symmetric else size)):
                 fine, counted = signed(row[u(others[other])]), others[other] != i
                 count = ours * other_members[other] * (counted & (fine <= last_bin))

@@ -29,14 +29,15 @@ _damp = kernel(_damped)
 
 
 class Workspace(NamedTuple):
-    colours: np.ndarray  # colourings x nodes
+    colours: np.ndarray  # colourings x nodes, and last the joint colouring
     place_of: np.ndarray  # a node's place in the distances' order
     bins: np.ndarray  # a square, laid out as the distances are
     cells: np.ndarray  # counters, all zero between uses
+    joint: np.ndarray
     touched: np.ndarray
     table: np.ndarray  # for hashing
     tallies: np.ndarray  # keys, how often each is meant, and room to count in
-    classes: np.ndarray  # for each side of a pair: CLASS to SORTED_MEMBERS
+    classes: np.ndarray  # for each side of a pair and for the joint colouring: CLASS to SORTED_MEMBERS
     means: np.ndarray
 
 
@@ -44,14 +45,15 @@ def make_workspace(n_nodes: int, n_entries: int, size: int) -> Workspace:
     """For graphs up to so many nodes and CSR entries, with distances among `size` nodes."""
     most_items = max(n_nodes, min(n_entries, size * size) // 2)
     return Workspace(
-        np.empty((N_COLOURINGS, n_nodes), np.int64),
+        np.empty((N_COLOURINGS + 1, n_nodes), np.int64),
         np.empty(n_nodes, np.int32),
         np.empty(size * size, np.uint16),
         np.zeros((LAST_BIN + 1) * 2 * size, np.uint32),
+        np.empty(size * size // 2, np.uint32),
         np.empty((LAST_BIN + 1) * size + 1, np.uint32),
         np.empty(8 * most_items + 64, np.int32),
         np.empty((3, most_items + 1), np.int64),
-        np.empty((2, 6, size + 1), np.int64),
+        np.empty((3, 6, size + 1), np.int64),
         np.empty(size),
     )
 

@@ -271,12 +271,18 @@ def _join_components(
         own[row] = total
         sizes[part] += mine
         totals[part] += total * mine - (energies[v] if len(energies) else 0.0)
+    strays, n_strays = scratch.marks, 0  # the rows outside row 0's component, which is nearly always most of the graph
     for row in range(n):
         part = component[row]
         mine = own[row] = (own[row] - totals[part] / sizes[part]) / sizes[part]
+        if part == 0:
+            for stray in range(n_strays):
+                matrix[u(row * stride + strays[stray])] = mine + own[u(strays[stray])]
+            continue
         for column in range(row):
             distance, across = matrix[u(row * stride + column)], mine + own[u(column)]
             matrix[u(row * stride + column)] = distance if component[u(column)] == part else across
+        strays[n_strays], n_strays = row, n_strays + 1
 
 
 @kernel(_nrt=False)
