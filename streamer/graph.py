@@ -177,10 +177,7 @@ def build_batch(
     `edge_labels` follow `ends` or are empty. Returns the sound graphs, and why each other position was refused.
     """
     indptr, indices, kept_weights, kept_labels, faults = simplify(node_ptr, edge_ptr, ends, weights, edge_labels)
-    return without_faulty(Batch(node_ptr, indptr, indices, kept_weights, node_labels, kept_labels, flags), faults)
-
-
-def without_faulty(batch: Batch, faults: np.ndarray) -> tuple[Batch, dict[int, Refusal]]:
+    batch = Batch(node_ptr, indptr, indices, kept_weights, node_labels, kept_labels, flags)
     if not len(faults):
         return batch, {}
     refusals = {g: Refusal(_FAULTS[kind][0], _FAULTS[kind][1].format(edge + 1)) for g, kind, edge in faults.tolist()}

@@ -14,9 +14,11 @@ import numpy as np
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# Casts inside kernels, where numba makes plain machine integers of them. NumPy's own types would mislead mypy.
+# Casts inside kernels, typed as the plain values that they are there. numba compiles a kernel again for each literal
+# that it is passed, and checks each signed index for being negative.
 signed: Callable[[Any], int] = np.int64  # type: ignore[assignment]
 unsigned: Callable[[Any], int] = np.uint64  # type: ignore[assignment]
+boolean: Callable[[Any], bool] = np.bool_  # type: ignore[assignment]
 
 
 @overload
@@ -35,6 +37,11 @@ def kernel(function: Any = None, /, **options: Any) -> Any:
         return cast(Any, numba.njit(nogil=True, error_model="numpy", cache=root is not None, **options)(function))
     finally:
         numba.config.CACHE_DIR = usual
+
+
+def entry_point(function: Any, *arguments: Any) -> Callable[..., Any]:
+    """A kernel for arguments of just these types. It saves microseconds a call by not checking them."""
+    return function.compile(tuple(map(numba.typeof, arguments)))
 
 
 @cache

@@ -41,7 +41,8 @@ def shannon_layers(indptr: np.ndarray, indices: np.ndarray, roots: np.ndarray, o
 def _without_leaves(indptr: np.ndarray, indices: np.ndarray, roots: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """A leaf that is no root only adds 1 to the degrees, a layer after its neighbour. Most of a forum is leaves."""
     n, end = len(indptr) - 1, np.uint64(0)
-    stays, starts, others = np.empty(n, np.uint8), np.zeros(n + 1, np.uint64), np.empty(indptr[n] - indptr[0], np.uint32)
+    starts, others = np.zeros(n + 1, np.uint64), np.empty(indptr[n] - indptr[0], np.uint32)
+    stays = np.empty(n, np.uint8)
     for node in range(n):
         stays[node] = indptr[node + 1] - indptr[node] > 1
     for root in roots:

@@ -4,11 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from streamer.formats.casts import signed, unsigned
 from streamer.formats.entries import LineRefusal, shown
 from streamer.formats.names import name_key
 from streamer.formats.source import Block
-from streamer.jit import kernel
+from streamer.jit import kernel, signed, unsigned
 from streamer.labels import text_code
 
 _NEWLINE, _SPACE, _QUOTE, _HASH, _PERCENT, _BRACE = b'\n "#%{'

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from streamer.formats.casts import signed
 from streamer.formats.perception import SCRATCH_ROWS, perceive
 from streamer.formats.rdkit_binary import (
     AROMATIC,
@@ -17,7 +16,7 @@ from streamer.formats.rdkit_binary import (
     WRITTEN,
     unpack,
 )
-from streamer.jit import kernel
+from streamer.jit import kernel, signed
 from streamer.labels import AROMATIC_SHIFT, CHARGE_OFFSET, CHARGE_SHIFT, HYDROGEN_MASK, HYDROGEN_SHIFT
 
 

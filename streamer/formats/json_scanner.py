@@ -10,8 +10,7 @@ from typing import Any
 import numpy as np
 
 from streamer.errors import Refusal
-from streamer.formats.casts import boolean, signed, unsigned
-from streamer.formats.entries import JsonMessage, Packed, with_earlier
+from streamer.formats.entries import JsonMessage, Packed, join_optional, with_earlier
 from streamer.formats.names import MOST_DIGITS, SALT, name_key, number_nodes
 from streamer.graph import (
     EDGE_LABELLED,
@@ -20,11 +19,9 @@ from streamer.graph import (
     NO_WEIGHTS,
     NODE_LABELLED,
     WEIGHTED,
-    Batch,
-    simplify,
-    without_faulty,
+    build_batch,
 )
-from streamer.jit import kernel
+from streamer.jit import boolean, kernel, signed, unsigned
 from streamer.labels import text_code
 
 _QUOTE, _BACKSLASH, _COMMA, _OPEN, _CLOSE, _MINUS, _SPACE, _ZERO, _NINE, _NULL, _UNICODE = b'"\\,[]- 09nu'
@@ -60,13 +57,14 @@ def pack_messages(messages: Sequence[JsonMessage]) -> Packed:
     sent, weight_counts, weights = [message.weights for message in messages], _NO_COUNTS, NO_WEIGHTS
     if sent.count(None) < len(sent):
         weight_counts = np.array([_ABSENT if own is None else len(own) for own in sent])
-        weights = np.concatenate([own or NO_WEIGHTS for own in sent])
-    arrays, faults = scan(joined_lists(messages), len(messages), SALT, weight_counts, weights)
-    if faults is None:
-        return Batch._make(arrays), {}
-    unread, unsound = faults
-    refusals = {g: Refusal(_FAULTS[kind][0], _FAULTS[kind][1].format(*counts)) for g, kind, *counts in unread.tolist()}
-    return with_earlier(without_faulty(Batch._make(arrays), unsound), refusals)
+    node_ptr, edge_ptr, ends, node_labels, edge_labels, flags, faults = scan(
+        joined_lists(messages), len(messages), SALT, weight_counts
+    )
+    refusals = {g: Refusal(_FAULTS[kind][0], _FAULTS[kind][1].format(*counts)) for g, kind, *counts in faults.tolist()}
+    if len(weight_counts):
+        kept = [own for g, own in enumerate(sent) if g not in refusals]
+        weights = join_optional(kept, np.diff(edge_ptr).tolist(), 1, NO_WEIGHTS)
+    return with_earlier(build_batch(node_ptr, edge_ptr, ends, weights, node_labels, edge_labels, flags), refusals)
 
 
 def joined_lists(messages: Sequence[Any]) -> bytearray:
@@ -209,21 +207,19 @@ def _count_fault(listed: int, labels: int, n_ends: int, edge_labels: int, weight
 
 
 @kernel
-def scan(lists: bytearray, count: int, salt: int, weight_counts: np.ndarray, sent_weights: np.ndarray) -> Any:
-    """A Batch's arrays, and None or two tables: the position, fault and two counts of each message that is left out,
-    and the faults of `simplify`. `weight_counts` is empty if no message has weights."""
+def scan(lists: bytearray, count: int, salt: int, weight_counts: np.ndarray) -> tuple[np.ndarray, ...]:
+    """What `build_batch` takes, but for the weights; and the position, fault and two counts of each message that is
+    left out. `weight_counts` is empty if no message has weights."""
     text = np.frombuffer(lists, np.uint8)
     most = len(text) // 2  # a name takes two bytes at least; memory that is never written costs nothing
     node_ptr, edge_ptr = np.zeros(count + 1, np.int64), np.zeros(count + 1, np.int64)
     keys, node_labels, edge_labels = np.empty(most, np.int64), np.empty(most, np.int64), np.empty(most, np.int64)
-    ends, weights = np.empty(most, np.int32), np.empty(most if len(sent_weights) else 0)
-    flags, faults = np.empty(count, np.uint8), np.empty((count, 4), np.int64)
-    at = kept = n_faults = labelled_edges = weights_read = signed(0)
+    ends, flags, faults = np.empty(most, np.int32), np.empty(count, np.uint8), np.empty((count, 4), np.int64)
+    at = kept = n_faults = labelled_edges = signed(0)
     names, labels, flat, pairs = boolean(False), boolean(True), signed(1), signed(2)
 
     for g in range(count):
         n_weights = weight_counts[g] if len(weight_counts) else _ABSENT
-        weights_read += max(n_weights, 0)
         first_node, first_edge = node_ptr[kept], edge_ptr[kept]
         listed, at = _read_list(text, at, flat, names, keys)
         n_labels, at = _read_list(text, at, flat, labels, node_labels[first_node:])
@@ -254,8 +250,6 @@ def scan(lists: bytearray, count: int, salt: int, weight_counts: np.ndarray, sen
             for edge in range(labelled_edges, first_edge):
                 edge_labels[edge] = 0
             labelled_edges = first_edge + n_edge_labels
-        for edge in range(n_ends // 2 if len(weights) else 0):
-            weights[first_edge + edge] = sent_weights[weights_read - n_weights + edge] if n_weights > 0 else 1.0
         flags[kept] = (
             WEIGHTED * (n_weights >= 0) + NODE_LABELLED * (n_labels >= 0) + EDGE_LABELLED * (n_edge_labels >= 0)
         )
@@ -266,9 +260,12 @@ def scan(lists: bytearray, count: int, salt: int, weight_counts: np.ndarray, sen
     n_edge_labels = n_edges if labelled_edges else 0
     for edge in range(labelled_edges, n_edge_labels):
         edge_labels[edge] = 0
-    node_ptr, edges = node_ptr[: kept + 1], ends[: 2 * n_edges].reshape(n_edges, 2)
-    indptr, indices, weights, edge_labels, unsound = simplify(
-        node_ptr, edge_ptr[: kept + 1], edges, weights[:n_edges], edge_labels[:n_edge_labels]
+    return (
+        node_ptr[: kept + 1],
+        edge_ptr[: kept + 1],
+        ends[: 2 * n_edges].reshape(n_edges, 2),
+        node_labels[: node_ptr[kept]].copy(),
+        edge_labels[:n_edge_labels],
+        flags[:kept],
+        faults[:n_faults],
     )
-    arrays = node_ptr, indptr, indices, weights, node_labels[: node_ptr[kept]].copy(), edge_labels, flags[:kept]
-    return arrays, (faults[:n_faults], unsound) if n_faults or len(unsound) else None

@@ -2,7 +2,6 @@
 
 import io
 from collections.abc import Sequence
-from itertools import repeat
 from typing import Any
 
 from streamer.errors import Refusal, StreamerError
@@ -27,7 +26,7 @@ def decode_messages(
     options = options or DEFAULTS
     usual = options.format or "json"
     if usual == "json" and all(values) and not (content_types and any(content_types)):
-        return assemble([*map(read_message, values, repeat(options))])  # type: ignore[arg-type]
+        return assemble([read_message(value, options) for value in values])  # type: ignore[arg-type]
     formats = {name: _format_of(name, usual) for name in set(content_types or [None])}
     typed = zip(values, content_types or [None] * len(values), strict=True)
     return assemble([_entry(value, formats[name], name, options) for value, name in typed])

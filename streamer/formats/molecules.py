@@ -96,8 +96,9 @@ def _parse_smiles(text: str) -> Any:
     if molecule is None:
         with rdBase.CaptureErrorLog() as log:
             Chem.MolFromSmiles(smiles, _AS_WRITTEN)
-        reason = re.search(r"Parse Error: (.*?)(?: while parsing| for input|$)", _logged(log), re.MULTILINE)
-        place = re.search(r"around position \d+", _logged(log))
+        logged = _logged(log)
+        reason = re.search(r"Parse Error: (.*?)(?: while parsing| for input|$)", logged, re.MULTILINE)
+        place = re.search(r"around position \d+", logged)
         raise Refusal(
             "invalid_smiles", f"{reason[1][:200] if reason else 'syntax error'} {place[0] if place else ''}".strip()
         )

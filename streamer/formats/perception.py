@@ -6,9 +6,8 @@ smallest set of rings contains. Every other molecule, and so every invalid one, 
 
 import numpy as np
 
-from streamer.formats.casts import signed
 from streamer.formats.rdkit_binary import AROMATIC, BRACKETED, CHARGE, ELEMENT, IMPLIED, ORDER, RADICALS, WRITTEN
-from streamer.jit import kernel
+from streamer.jit import kernel, signed
 from streamer.labels import AROMATIC_BOND, DOUBLE_BOND, OTHER_BOND, SINGLE_BOND, TRIPLE_BOND
 
 _H, _B, _C, _N, _O, _F, _SI, _P, _S, _CL, _SE, _BR, _I = 1, 5, 6, 7, 8, 9, 14, 15, 16, 17, 34, 35, 53

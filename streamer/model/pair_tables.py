@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streamer.colours import number_distinct
-from streamer.jit import kernel, signed
+from streamer.jit import boolean, kernel, signed
 from streamer.jit import unsigned as u
 from streamer.labels import mix
 from streamer.model.binning import Distances, shift_to
@@ -91,7 +91,8 @@ def fill_joint_table(distances: Distances, blocks: np.ndarray, bin_range: tuple[
     for block in range(len(blocks)):
         if blocks[block, 0] == Scope.PAIRS:
             left, right = work.colours[blocks[block, 1]], work.colours[blocks[block, 2]]
-            readings, shift = readings + 1 + (blocks[block, 1] != blocks[block, 2]), min(shift, shift_to(blocks[block, 3]))
+            readings += 1 + (blocks[block, 1] != blocks[block, 2])
+            shift = min(shift, shift_to(blocks[block, 3]))
             for node in distances.order[: distances.size]:
                 colours[node] = mix(colours[node] + left[node]) + right[node]
     if readings < 2:
@@ -102,7 +103,7 @@ def fill_joint_table(distances: Distances, blocks: np.ndarray, bin_range: tuple[
         return no_table()
     for cell in range(cells_of(shape)):
         work.joint[u(cell)] = 0
-    fill_table(distances, work.bins, np.bool_(True), shape, side, side, work.joint)
+    fill_table(distances, work.bins, boolean(True), shape, side, side, work.joint)
     for i in range(distances.size):
         side[SORTED, side[CLASS, i]] = i  # one node of each class
     return shape

@@ -1,10 +1,8 @@
 """Records in, result messages out: the one path that `serve` and `classify` share."""
 
 import time
-from collections.abc import Callable, Container, Iterable, Sequence
+from collections.abc import Callable, Container, Sequence
 from functools import lru_cache
-from itertools import repeat
-from operator import attrgetter
 from typing import Any
 
 import msgspec
@@ -13,9 +11,10 @@ from streamer.errors import Refusal
 from streamer.formats.messages import decode_messages
 from streamer.formats.options import ReadOptions
 from streamer.formats.records import Records
+from streamer.formats.writing import JSON
 from streamer.graph import Batch
 from streamer.model.model import Model, merge_refusals
-from streamer.model.predictions import Predictions, neighbour_of
+from streamer.model.predictions import NEIGHBOURS, Predictions, neighbour_of
 from streamer.pipeline.results import Answer, Id, Latency, Neighbour, encode, refused
 from streamer.pipeline.shortcut import MessageShortcut
 from streamer.spectral.methods import METHODS
@@ -26,8 +25,7 @@ _WARMING_MESSAGES = (
     b'{"edges": [[0, 1], [1, 2]], "node_labels": ["C", "C", "O"]}',
     b'{"edges": [["a", "b"]], "nodes": ["a", "b"], "weights": [0.5], "edge_labels": [1]}',
 )
-_JSON = frozenset((None, "application/json"))
-_id_of = attrgetter("id")
+_JSON = frozenset((None, JSON))
 
 
 class Answers(msgspec.Struct):
@@ -62,7 +60,7 @@ class Answerer:
         """
         started = time.time()
         if (not content_types or _JSON.issuperset(content_types)) and (found := self._shortcut.predict(values)):
-            return self._answers([*map(_id_of, found[0])], {}, found[1], sources, arrivals, started, started)
+            return self._answers(found[0], {}, found[1], sources, arrivals, started, started)
         records = decode_messages(values, content_types, self.options)
         if admit:
             admit(records)
@@ -113,7 +111,9 @@ class Answerer:
             arrivals = None if arrivals is None else _without(arrivals, refusals)
         verdicts, probabilities = predictions.verdicts.tolist(), predictions.probabilities.tolist()
         latencies = _latencies(arrivals, started, predicted, count)
-        results = [*map(self._encode, ids, verdicts, probabilities, sources, latencies)]
+        results = []
+        for row in range(len(ids)):
+            results.append(self._encode(ids[row], verdicts[row], probabilities[row], sources[row], latencies[row]))
         if refusals:
             sound = iter(results)
             results = [errors[place] if place in errors else next(sound) for place in range(count)]
@@ -121,15 +121,22 @@ class Answerer:
         return Answers(results, refusals, predictions, stages)
 
     def _encode(self, record_id: Id, verdict: list[int], shares: list[float], source: Any, latency: Latency) -> bytes:
-        label, in_domain, method, nodes, edges, *neighbours = verdict
+        """Plain loops: after the kernels, the code of `map`, `zip` and `dict` is no longer in the cache."""
+        label, in_domain, method, nodes, edges = verdict[:NEIGHBOURS]
+        by_class: dict[str, float] = {}
+        for name in self._classes:
+            by_class[name] = shares[len(by_class)]
+        neighbours = []
+        for number in verdict[NEIGHBOURS:]:
+            neighbours.append(self._neighbour(number))
         return encode(
             Answer(
                 record_id,
                 self._classes[label],
                 shares[label],
-                dict(zip(self._classes, shares)),  # noqa: B905 (the keyword doubles its cost)
+                by_class,
                 in_domain > 0,
-                [*map(self._neighbour, neighbours)],
+                neighbours,
                 nodes,
                 edges,
                 METHODS[method],
@@ -149,11 +156,11 @@ def _without(items: Sequence[Any], positions: Container[int]) -> list[Any]:
     return [item for position, item in enumerate(items) if position not in positions]
 
 
-def _latencies(arrivals: Sequence[float] | None, started: float, finished: float, count: int) -> Iterable[Latency]:
+def _latencies(arrivals: Sequence[float] | None, started: float, finished: float, count: int) -> list[Latency]:
     """To the microsecond. The clock may be set back, so a wait is kept from being negative."""
     busy = ((finished - started) * 1e6 + 0.5) // 1
     share = (busy / (count or 1) + 0.5) // 1 / 1e3
     if arrivals is None:
-        return repeat(Latency(0.0, share, busy / 1e3))
+        return [Latency(0.0, share, busy / 1e3)] * count
     waits = [((started - arrival) * 1e6 + 0.5) // 1 if arrival < started else 0.0 for arrival in arrivals]
     return [Latency(wait / 1e3, share, (wait + busy) / 1e3) for wait in waits]
