@@ -1,7 +1,8 @@
 """What every method returns, and the limits that they share."""
 
-from dataclasses import dataclass
+from math import isfinite
 
+import msgspec
 import numpy as np
 
 from streamer.errors import Refusal
@@ -14,8 +15,7 @@ _PATIENCE = 40.0
 ROUNDING = 1e-13
 
 
-@dataclass(frozen=True, slots=True)
-class PairDistances:
+class PairDistances(msgspec.Struct, frozen=True):
     """Distances between all n nodes, or between k that stand for n / k each."""
 
     nodes: np.ndarray
@@ -29,8 +29,8 @@ def finished(
     nodes: np.ndarray, distances: np.ndarray, method: str, tolerance: float = ROUNDING, relative: bool = False
 ) -> PairDistances:
     """`tolerance` is a share of the largest distance or, if `relative`, of each."""
-    largest = distances.max()
-    if not np.isfinite(largest):
+    largest = float(distances.max())
+    if not isfinite(largest):
         raise overflow()
     return PairDistances(nodes, distances, method, tolerance * largest, tolerance * relative)
 

@@ -1,5 +1,8 @@
 """Exact distances of every other kind, and the embedding, from dense matrices."""
 
+from functools import cache
+from typing import Any
+
 import numpy as np
 
 from streamer.errors import Refusal
@@ -35,20 +38,37 @@ def dense_gram(single: Batch, kind: Kind) -> np.ndarray:
 
 def embedding(single: Batch, kind: Kind) -> np.ndarray:
     """Φ f(Λ)^½ over the positive eigenvalues, from the smallest."""
-    from scipy.linalg.lapack import dsyevd  # NumPy's wrapper adds a tenth on a molecule
-
     laplacian, rank, rounding = _lifted_laplacian(single.indptr, single.indices, single.weights, kind.normalized)
-    values, vectors, failed = dsyevd(laplacian.T, 1, 1, overwrite_a=True)
+    values, vectors, failed = _dsyevd()(laplacian.T, 1, 1, overwrite_a=True)
     if failed:
         raise Refusal("not_converged", "the Laplacian's eigendecomposition does not converge")
-    values = np.maximum(values[:rank], rounding)
-    heights = kind(values)
+    values = values[:rank]
     # Only the smallest eigenvalues lose digits, so a step in f elsewhere is no ground to refuse.
-    if rank and values[0] < 1e8 * rounding:
+    if in_doubt := rank and values[0] < 1e8 * rounding:
+        values = np.maximum(values, rounding)
+    heights = kind(values)
+    if in_doubt:
         doubt = np.abs(kind(values + rounding) - heights)[values < 1e8 * rounding].max()
         if doubt > _MOST_DOUBT * heights.max() or not heights.any():
             raise Refusal("invalid_weight", "the weights are spread too widely to resolve the smallest eigenvalues")
-    return vectors[:, :rank] * np.sqrt(heights)
+    _stretch(vectors, heights)
+    return vectors[:, :rank]
+
+
+@cache
+def _dsyevd() -> Any:
+    """NumPy's wrapper adds a tenth on a molecule. SciPy is slow to import, and the harmonic distance needs none."""
+    from scipy.linalg.lapack import dsyevd
+
+    return dsyevd
+
+
+@kernel(_nrt=False)
+def _stretch(vectors: np.ndarray, heights: np.ndarray) -> None:
+    for column in range(len(heights)):
+        scale = np.sqrt(heights[column])
+        for row in range(len(vectors)):
+            vectors[row, column] *= scale
 
 
 def _pseudo_inverse(single: Batch, normalized: bool) -> np.ndarray:

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from math import inf
 from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse
+from msgspec.structs import replace
 from scipy.linalg.blas import daxpy
 from scipy.sparse.linalg import splu
 

@@ -1,11 +1,11 @@
 """The members of the family: S(x, y) = Σ f(λ) (φ(x) - φ(y))² over the Laplacian's eigenpairs, with f(0) = 0."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from math import isfinite
 from numbers import Real
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from streamer.errors import StreamerError
@@ -24,8 +24,7 @@ _EXPONENTS = {"harmonic": -1.0, "biharmonic": -2.0, "polyharmonic": -3.0, "polyn
 MOST_POWER = 64
 
 
-@dataclass(frozen=True)
-class Kind:
+class Kind(msgspec.Struct, frozen=True):
     """f is given by exactly one of the first four fields."""
 
     exponent: float | None = None  # λ^exponent
@@ -54,7 +53,7 @@ class Kind:
             values = np.asarray(self.function(eigenvalues), np.float64)
         except (TypeError, ValueError):  # written for one number, as with math.exp or an `if`
             values = np.array([self.function(value) for value in eigenvalues.tolist()], np.float64)
-        if values.shape not in ((), eigenvalues.shape) or not values.min(initial=0) >= 0:
+        if values.shape not in ((), eigenvalues.shape) or np.count_nonzero(values >= 0) < values.size:
             raise StreamerError("f must give one number, 0 or more, for each positive eigenvalue")
         return values if values.ndim else np.full(eigenvalues.shape, values)
 
@@ -106,4 +105,4 @@ def positive(name: str, value: Any) -> float:
 
 
 def _is_number(value: Any) -> bool:
-    return isinstance(value, Real) and isfinite(value)
+    return isinstance(value, (float, Real)) and isfinite(value)
