@@ -32,6 +32,8 @@ from streamer.model.explanation import explain
 from streamer.model.training import Recipe
 from tests.depth import naive
 
+AMINO_ACIDS = "ACDEFGHIKLMNPQRSTVWY"
+
 Rows = Iterator[Sequence[object]]
 Contests = Iterator[tuple[str, str, Callable[[], object], Callable[[], object]]]
 
@@ -103,45 +105,51 @@ def set_contests(name: str, folder: Path) -> Contests:
     plain, club = GraphClassifier().fit(networks, labels), KarateClub().fit(networks, labels)
     yield f"predict from networkx, {name}", club.name, lambda: plain.predict(networks), lambda: club.predict(networks)
 
-
-def contests(folder: Path) -> Contests:
-    """On data that the speed benchmark does not use: a small set, and a large one."""
-    yield from set_contests("PTC_MR", folder)
-    yield from set_contests("NCI109", folder)
-    small = load("PTC_MR")
-    prepared = list(map(as_grakel, small.graphs))
-
     def their_validation() -> object:
-        grams = [grakel.WeisfeilerLehman(n_iter=h, normalize=True).fit_transform(prepared) for h in range(1, 6)]
-        return [cross_val_score(tuned_svm(gram, small.labels), gram, small.labels, cv=10) for gram in grams]
+        grams = (grakel.WeisfeilerLehman(n_iter=h, normalize=True).fit_transform(theirs) for h in range(1, 6))
+        return [cross_val_score(tuned_svm(gram, data.labels), gram, data.labels, cv=10) for gram in grams]
 
-    dataset = read_dataset([str(path_of("PTC_MR"))], ReadOptions(), print)
-    yield "evaluate, PTC_MR", "GraKeL WL, nested", lambda: cross_validate(dataset, Recipe()), their_validation
+    yield f"evaluate, {name}", "GraKeL WL, nested", lambda: cross_validate(dataset, Recipe()), their_validation
 
-    few = [nx.barabasi_albert_graph(30, 2, seed) for seed in range(12)]
+
+def depth_contest(count: int, nodes: int) -> Contests:
+    graphs = [nx.barabasi_albert_graph(nodes, 2, seed) for seed in range(count)]
 
     def plain_depth() -> object:
-        layers = [naive.representations(graph, 4) for graph in few]
+        layers = [naive.representations(graph, 4) for graph in graphs]
         return [[naive.kernel(left, right) for right in layers] for left in layers]
 
-    yield "`DepthKernel` from networkx", "networkx + SciPy", lambda: DepthKernel(4).fit_transform(few), plain_depth
+    title = f"`DepthKernel`, {count} networkx graphs of {nodes} nodes"
+    yield title, "networkx + SciPy", lambda: DepthKernel(4).fit_transform(graphs), plain_depth
 
+
+def explain_contest(title: str, molecule: str) -> Contests:
     _, smiles, classes = zip(*held_out_molecules(), strict=True)
     model, forest = GraphClassifier().fit(smiles, classes).model_, MorganForest().fit(smiles, np.array(classes))
 
     def their_weights() -> object:
         return SimilarityMaps.GetAtomicWeightsForModel(
-            Chem.MolFromSmiles(smiles[0]),
+            Chem.MolFromSmiles(molecule),
             SimilarityMaps.GetMorganFingerprint,
             lambda bits: forest.forest.predict_proba([bits])[0, 0],
         )
 
     yield (
-        "explain, one molecule",
+        f"explain, {title}",
         "RDKit `SimilarityMaps` + forest",
-        lambda: explain(model, as_graph(smiles[0])),
+        lambda: explain(model, as_graph(molecule)),
         their_weights,
     )
+
+
+def contests(folder: Path) -> Contests:
+    """On data that the speed benchmark does not use: a small input, and a large one."""
+    yield from set_contests("PTC_MR", folder)
+    yield from set_contests("NCI109", folder)
+    yield from depth_contest(12, 30)
+    yield from depth_contest(6, 500)
+    yield from explain_contest("a small molecule", held_out_molecules()[0][1])
+    yield from explain_contest("a peptide of 502 atoms", Chem.MolToSmiles(Chem.MolFromSequence(AMINO_ACIDS * 3)))
 
 
 def peers(folder: Path) -> Rows:

@@ -1,7 +1,6 @@
 """The three presets' SVM kernels: each makes its features, their Gram matrix, and a scorer over support vectors."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
 import msgspec
 import numpy as np
@@ -156,7 +155,7 @@ class MatchingKernel(_Kernel, tag="depth"):
 
 def _pairs_without(pairs: PairDistances, node: int) -> PairDistances:
     kept = pairs.nodes != node
-    return replace(pairs, nodes=pairs.nodes[kept], distances=pairs.distances[np.ix_(kept, kept)])
+    return msgspec.structs.replace(pairs, nodes=pairs.nodes[kept], distances=pairs.distances[np.ix_(kept, kept)])
 
 
 def holds_representations(rows: Rows, layers: int, dtype: type, most_roots: int) -> bool:
