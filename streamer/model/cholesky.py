@@ -1,21 +1,28 @@
-"""LAPACK's inverse of a positive definite matrix, through ctypes: SciPy's own wrappers hold the GIL."""
+"""LAPACK's Cholesky factor and its inverse, through ctypes: SciPy's own wrappers hold the GIL."""
 
 import ctypes
+from functools import partial
+from typing import Any
 
 import numpy as np
 from numba.extending import get_cython_function_address
 
-_Routine = ctypes.CFUNCTYPE(None, ctypes.c_char_p, *[ctypes.c_void_p] * 4)
-_STEPS = [_Routine(get_cython_function_address("scipy.linalg.cython_lapack", name)) for name in ("spotrf", "spotri")]
+
+def _routine(name: str, n_letters: int) -> Any:
+    signature = ctypes.CFUNCTYPE(None, *[ctypes.c_char_p] * n_letters, *[ctypes.c_void_p] * 4)
+    return signature(get_cython_function_address("scipy.linalg.cython_lapack", name))
 
 
-def lower_inverse(gram: np.ndarray, ridge: float) -> np.ndarray | None:
-    """The lower triangle of (gram + ridge I)⁻¹ in float32, or None if that is not positive definite."""
-    matrix = np.triu(gram).astype(np.float32, order="C", copy=False).T
-    matrix.flat[:: len(matrix) + 1] += ridge
-    size, failed = ctypes.c_int(len(matrix)), ctypes.c_int()
+_STEPS = (partial(_routine("spotrf", 1), b"L"), partial(_routine("strtri", 2), b"L", b"N"))
+
+
+def inverse_root(gram: np.ndarray, ridge: float) -> np.ndarray | None:
+    """R, in float32, such that R Rᵀ is (gram + ridge I)⁻¹; or None if that is not positive definite."""
+    root = np.triu(gram).astype(np.float32, order="C", copy=False)  # to LAPACK, a lower triangle
+    root.flat[:: len(root) + 1] += ridge
+    size, failed = ctypes.c_int(len(root)), ctypes.c_int()
     for step in _STEPS:
-        step(b"L", ctypes.byref(size), matrix.ctypes.data, ctypes.byref(size), ctypes.byref(failed))
+        step(ctypes.byref(size), root.ctypes.data, ctypes.byref(size), ctypes.byref(failed))
         if failed.value:
             return None
-    return matrix
+    return root

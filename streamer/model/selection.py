@@ -10,7 +10,7 @@ import numpy as np
 
 from streamer.graph import Batch
 from streamer.model.blocks import DEPTH_BLOCK, MOST_BLOCKS, Block, Scope
-from streamer.model.cholesky import lower_inverse
+from streamer.model.cholesky import inverse_root
 from streamer.model.kernels import HistogramKernel
 from streamer.model.parallel import each
 from streamer.model.rows import Rows, stack
@@ -37,14 +37,13 @@ class Judge:
 
     def __call__(self, gram: np.ndarray, ridge: float) -> float:
         """The residuals of a group I left out are inverse[I, I]⁻¹ (inverse @ targets)[I]."""
-        lower = lower_inverse(gram, ridge)
-        if lower is None:
+        root = inverse_root(gram, ridge)
+        if root is None:
             return -np.inf
-        weights = lower @ self._targets + lower.T @ self._targets - lower.diagonal()[:, None] * self._targets
-        error = 0.0
+        weights, error = root @ (root.T @ self._targets), 0.0
         for members in self._groups_by_size:
-            rows, columns = members[:, :, None], members[:, None, :]
-            inverse = lower[np.maximum(rows, columns), np.minimum(rows, columns)]
+            rows = root[members]
+            inverse = rows @ rows.transpose(0, 2, 1)
             error += float((np.linalg.solve(inverse, weights[members]) ** 2).sum())
         return 1 - error / float((self._targets**2).sum())
 
