@@ -30,7 +30,7 @@ REPEATS = 5
 FITTED_PEERS = Path(__file__).parents[1] / ".benchmark_cache"
 # karateclub's cost is the cube of a graph's size, and these sets would take it hours. It is timed on the features of
 # their smaller graphs alone, as if the rest were free: a lower bound on its time.
-TOO_LARGE_FOR_KARATECLUB, KARATECLUB_NODES = ("DD", "REDDIT-BINARY"), 500
+TOO_LARGE_FOR_KARATECLUB, KARATECLUB_NODES = ("DD", "REDDIT-BINARY"), 1000
 
 
 class Contender(NamedTuple):
