@@ -116,7 +116,9 @@ def _digits(text: np.ndarray, at: int) -> tuple[int, int]:
 
 @kernel(_nrt=False)
 def _past(text: np.ndarray, at: int, byte: int) -> int:
-    return at + _ONE if text[at] == byte else at
+    while text[at] == byte:  # a loop stays a branch, which the processor runs ahead of
+        at += _ONE
+    return at
 
 
 @kernel(_nrt=False)

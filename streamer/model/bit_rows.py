@@ -18,8 +18,8 @@ from streamer.simd import LANES
 
 COLUMNS_A_VECTOR = 8 * LANES
 _DIGITS = 8  # of a value
-_ROWS_AT_ONCE = 8
-_ROWS_AHEAD = 16  # rows lie at random in megabytes, so they are fetched this long before they are added
+_GROUP = 8  # rows that are added at once
+_GROUPS_AHEAD = 4  # rows lie at random in megabytes, so they are fetched this long before they are added
 PLANES = 2 * 33  # for each digit of a sum, its plane and the carry that waits
 
 
@@ -30,7 +30,7 @@ def rows_for(top: int) -> int:
 
 @kernel(inline="always")
 def room_for(n_features: int) -> int:
-    return _DIGITS * (1 + n_features + _ROWS_AT_ONCE) + _ROWS_AHEAD
+    return _DIGITS * (n_features + _GROUP)
 
 
 @kernel(_nrt=False)
@@ -66,14 +66,15 @@ def sum_minima(
 
     Each x is from 1 to its top. Row 0 must be blank. `planes` is PLANES rows like the matrix's, zero between calls.
     """
-    ends, rows = room[:_DIGITS], room[_DIGITS:]
-    _list_rows(wanted, matrix.shape[1], rows, ends)
-    item = waiting = 0
-    for digit in range(_DIGITS):
-        while item < ends[digit]:
-            waiting += _ROWS_AT_ONCE << digit  # has a bit for each plane with a carry beside it
-            _add_eight(matrix, rows[u(item) :], planes, digit, digit + 3 + simd.lowest_bit(waiting >> digit + 3))
-            item += _ROWS_AT_ONCE
+    n_groups, waiting = _list_rows(wanted, matrix.shape[1], room), 0
+    for turn in range(min(n_groups, _GROUPS_AHEAD)):
+        for row in _group(room, turn, n_groups)[:_GROUP]:
+            simd.prefetch_strip(matrix, row)
+    for turn in range(n_groups):
+        rows, coming = _group(room, turn, n_groups), _group(room, min(turn + _GROUPS_AHEAD, n_groups - 1), n_groups)
+        digit = rows[0] & _DIGITS - 1
+        waiting += _GROUP << digit  # has a bit for each plane with a carry beside it
+        _add_eight(matrix, rows, coming, planes, digit, digit + 3 + simd.lowest_bit(waiting >> digit + 3))
     for at in range(0, matrix.shape[1], LANES):
         carry = _empty_into(sums, planes, at, 0, simd.splat(planes, 0))
         for lowest in range(8, 32, 8):
@@ -82,8 +83,8 @@ def sum_minima(
 
 
 @kernel(_nrt=False)
-def _list_rows(wanted: np.ndarray, row_bytes: int, rows: np.ndarray, ends: np.ndarray) -> None:
-    """Lists where each row starts, digit by digit. The blank row makes up whole groups."""
+def _list_rows(wanted: np.ndarray, row_bytes: int, rows: np.ndarray) -> int:
+    """Lists where each row starts, in groups of one digit, which is added to the first. Returns their number."""
     left, end = len(wanted), 0
     for digit in range(_DIGITS):
         kept = 0
@@ -93,20 +94,31 @@ def _list_rows(wanted: np.ndarray, row_bytes: int, rows: np.ndarray, ends: np.nd
             rows[u(end + item)] = (first + ours - 1) * row_bytes
             wanted[u(kept)] = first + top << 16 | feature >> 1 & 0x7F7F
             kept += ours > 1
-        for item in range(_ROWS_AT_ONCE + _ROWS_AHEAD):
+        for item in range(_GROUP):
             rows[u(end + left + item)] = 0
-        end = ends[digit] = end + (left + _ROWS_AT_ONCE - 1 & -_ROWS_AT_ONCE)
+        for _ in range(0, left, _GROUP):
+            rows[u(end)] += digit
+            end += _GROUP
         left = kept
+    return end // _GROUP
 
 
 @kernel(inline="always")
-def _add_eight(matrix: np.ndarray, rows: np.ndarray, planes: np.ndarray, digit: int, last: int) -> None:
+def _group(rows: np.ndarray, turn: int, n_groups: int) -> np.ndarray:
+    """From both ends in turn: rows of high digits are mostly in the cache, and are added while the others come."""
+    return rows[u(_GROUP * (n_groups - 1 - (turn >> 1) if turn & 1 else turn >> 1)) :]
+
+
+@kernel(inline="always")
+def _add_eight(
+    matrix: np.ndarray, rows: np.ndarray, coming: np.ndarray, planes: np.ndarray, digit: int, last: int
+) -> None:
     """The carry comes to rest beside the plane `last`."""
-    r0, r1, r2, r3, r4, r5, r6, r7 = rows[0], rows[1], rows[2], rows[3], rows[4], rows[5], rows[6], rows[7]
+    r0, r1, r2, r3, r4, r5, r6, r7 = rows[0] - digit, rows[1], rows[2], rows[3], rows[4], rows[5], rows[6], rows[7]
     width = matrix.shape[1]
     for at in range(0, width, LANES):
         for turn in range(4):  # a cache line is two vectors, so each step fetches for half of the rows to come
-            simd.prefetch(matrix, rows[u(_ROWS_AHEAD + turn + at // LANES % 2 * 4)] + at)
+            simd.prefetch(matrix, coming[u(turn + at // LANES % 2 * 4)] + at)
         ones = 2 * digit * width + at
         twos, fours = ones + 2 * width, ones + 4 * width
         d0, two = _add_pair(simd.load(planes, ones), matrix, r0 + at, r1 + at)

@@ -145,20 +145,20 @@ def _compare(rows: Rows, index: Index, kernels: np.ndarray, coefficients: np.nda
         own = slice(rows.pointers[graph], rows.pointers[graph + 1])
         values, row = rows.values[own], kernels[0 if len(coefficients) else graph]
         places = np.empty(2 * len(values) + room_for(len(values)), np.int64)
-        _look_up(rows.keys[own], index, places)
+        _look_up(rows.keys[own], values, index, places)
         _kernel_row(rows.keys[own], values, index, places, planes, shared, row)
         if len(coefficients):
             _summarise(row, coefficients, sums[graph])
 
 
 @kernel(_nrt=False)
-def _look_up(keys: np.ndarray, index: Index, places: np.ndarray) -> None:
+def _look_up(keys: np.ndarray, values: np.ndarray, index: Index, places: np.ndarray) -> None:
     """In loops of their own, many of these cache misses are under way at once."""
     for key in keys:
         prefetch(index.slots, 2 * signed(_home(index.slots, key)))
     for feature in range(len(keys)):
-        places[feature] = index.slots[_find(index.slots, keys[feature]), 1]
-        prefetch(index.postings, places[feature] >> 32)
+        place = places[feature] = index.slots[_find(index.slots, keys[feature]), 1]
+        prefetch(index.postings, (place >> 32) * (values[feature] > place & 255))
 
 
 @kernel(_nrt=False)
