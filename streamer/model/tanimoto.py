@@ -17,7 +17,7 @@ from streamer.model.blocks import MOST_BLOCKS
 from streamer.model.rows import Rows
 from streamer.simd import prefetch
 
-_COLUMNS_A_POSTING = 256  # a row of bits costs as much as a list this many times shorter
+_COLUMNS_A_POSTING = 128  # a row of bits costs as much as a list this many times shorter
 
 
 class Index(NamedTuple):
