@@ -13,7 +13,7 @@ import scipy
 
 TRAINING = ("scikit-learn", "joblib", "cloudpickle", "tqdm", "narwhals", "networkx")
 REPORTS = ("jinja2", "markupsafe", "matplotlib", "contourpy", "cycler", "fonttools", "kiwisolver", "pillow")
-UNDER_REPORTS = ("pyparsing", "python-dateutil", "six", "tzdata")
+UNDER_REPORTS = ("pyparsing", "python-dateutil", "tzdata")
 
 
 def import_serving() -> None:

@@ -48,7 +48,7 @@ class Daemon:
         settings.connection.security()  # a wrong certificate or a missing password is an error now, not a retry
         self._settings = settings
         limit = settings.memory_bytes or memory_limit()
-        self._budget = Budget.of(limit)
+        self._budget = Budget.of(limit, settings.model)
         self.metrics, self.health = Metrics(), Health()
         self.metrics.memory_limit.set(limit)
         self._scheduler = Scheduler(settings, settings.workers or core_limit(), self._budget.work_bytes, self.metrics)

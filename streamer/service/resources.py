@@ -11,7 +11,8 @@ import psutil
 
 CGROUPS = Path("/sys/fs/cgroup")
 MEMBERSHIP = Path("/proc/self/cgroup")
-RESTING_BYTES = 512 << 20  # the daemon, a model, and a second model while it is swapped in
+RESTING_BYTES = 512 << 20  # the daemon and its libraries, twice while a model is swapped in
+BYTES_A_MODEL_BYTE = 13  # a large model takes about 5 times its file, and its successor 8 times while it loads
 MOST_HELD_BYTES = 512 << 20
 LEAST_BYTES = 256 << 20
 
@@ -46,7 +47,10 @@ class Budget:
     work_bytes: int  # for computing, by all workers together
 
     @classmethod
-    def of(cls, limit: int) -> "Budget":
-        spare = max(limit - RESTING_BYTES, LEAST_BYTES)
+    def of(cls, limit: int, model: Path) -> "Budget":
+        resting = RESTING_BYTES
+        with suppress(OSError):  # loading the model reports it
+            resting += BYTES_A_MODEL_BYTE * model.stat().st_size
+        spare = max(limit - resting, LEAST_BYTES)
         held = min(spare // 6, MOST_HELD_BYTES)
         return cls(held, spare - 2 * held)  # a held record is copied on its way to a worker

@@ -36,7 +36,14 @@ def test_representations_and_kernel_agree_with_networkx(entropy):
     np.testing.assert_allclose(kernel.fit_transform(graphs), gram / np.sqrt(np.outer(sizes, sizes)))
 
 
-@pytest.mark.parametrize("graph", [nx.gnm_random_graph(400, 450, seed=1), nx.gnp_random_graph(140, 0.06, seed=2)])
+@pytest.mark.parametrize(
+    "graph",
+    [
+        nx.gnm_random_graph(400, 450, seed=1),
+        nx.gnp_random_graph(140, 0.06, seed=2),
+        nx.disjoint_union_all([nx.barabasi_albert_graph(400, 1, seed=3), *[nx.path_graph(2)] * 20]),
+    ],
+)
 def test_graphs_wider_than_a_machine_word(graph):
     vertices = list(range(0, len(graph), 9))
     expected = [[naive.shannon(nx.ego_graph(graph, node, k)) for k in (1, 2, 3)] for node in vertices]

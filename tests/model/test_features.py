@@ -9,7 +9,8 @@ from streamer.formats.objects import as_batch
 from streamer.formats.options import ReadOptions
 from streamer.graph import build_batch, concatenate
 from streamer.model import tanimoto
-from streamer.model.blocks import DEPTH_BLOCK, Colouring, Scope, candidate_blocks
+from streamer.model.blocks import DEPTH_BLOCK, MOST_BLOCKS, Block, Colouring, Scope, candidate_blocks
+from streamer.model.histograms import small_graph_memory
 from streamer.model.kernels import HistogramKernel
 from streamer.model.references import choose_references
 from streamer.model.rows import Rows
@@ -97,17 +98,38 @@ def test_a_sample_of_a_large_graph_gives_nearly_its_exact_features():
     assert values.diagonal().min() > 0.8 > 0.5 > values[0, 1]
 
 
-def test_the_index_handles_any_values():
+@pytest.mark.parametrize("labels", [None, "kind"])
+def test_counting_pairs_once_for_several_histograms_changes_no_feature(labels):
+    graphs = [with_twins(nx.barabasi_albert_graph(500, links, seed), seed) for links in (1, 2) for seed in range(3)]
+    batch = as_batch(graphs, ReadOptions(node_label=labels))
+    element, octave = Colouring.ELEMENT.value, Colouring.DEGREE_OCTAVE.value
+    blocks = [
+        Block(Scope.PAIRS.value, *rest) for rest in ((element, element, 4), (octave, element, 2), (octave, octave), ())
+    ]
+    joint = small_graph_memory()[2].joint
+    joint[0] = unwritten = 2**32 - 1
+    rows = describe(blocks, batch)[1]
+    assert joint[0] != unwritten
+    for number, block in enumerate(blocks):
+        own = np.flatnonzero(rows.keys % MOST_BLOCKS == number)
+        together = Rows(np.searchsorted(own, rows.pointers), rows.keys[own] - number, rows.values[own])
+        np.testing.assert_equal(sorted_features(together), sorted_features(describe([block], batch)[1]))
+
+
+@pytest.mark.parametrize(("count", "width", "most"), [(300, 9, 3), (300, 200, 255), (40, 1500, 255)])
+def test_the_index_handles_any_values(count, width, most):
+    """The sums take one, two and three bytes."""
     rng = np.random.default_rng(0)
-    dense = rng.integers(0, 256, (300, 200)) * (
-        rng.random((300, 200)) < rng.random(200) ** 0.3 * (np.arange(200) % 9 > 0) + 0.02
-    )
+    shares = rng.random(width) ** 0.3 * (np.arange(width) % 9 > 0) + 0.02
+    dense = rng.integers(0, most + 1, (count, width)) * (rng.random((count, width)) < shares)
     graphs, columns = np.nonzero(dense)
-    keys = rng.integers(-(2**62), 2**62, 200) & -32
-    rows = Rows(np.searchsorted(graphs, np.arange(301)), keys[columns], dense[graphs, columns].astype(np.uint8))
+    keys = rng.integers(-(2**62), 2**62, width) & -32
+    rows = Rows(np.searchsorted(graphs, np.arange(count + 1)), keys[columns], dense[graphs, columns].astype(np.uint8))
     shared_sums = np.minimum(dense[:, None], dense).sum(axis=2)
     expected = (1 + shared_sums) / (1 + np.maximum(dense[:, None], dense).sum(axis=2))
-    np.testing.assert_allclose(tanimoto.similarities(rows, tanimoto.build_index(rows, np.ones(1)), 300), expected, 1e-6)
+    np.testing.assert_allclose(
+        tanimoto.similarities(rows, tanimoto.build_index(rows, np.ones(1)), count), expected, 1e-6
+    )
 
 
 def shuffled(batch, seed):

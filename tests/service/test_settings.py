@@ -92,3 +92,11 @@ def test_limits_come_from_the_container(monkeypatch, tmp_path, membership, files
     monkeypatch.setattr(resources, "CGROUPS", tmp_path)
     monkeypatch.setattr(resources, "MEMBERSHIP", tmp_path / "membership")
     assert (resources.memory_limit(), resources.core_limit()) == (1 << 30, 1)
+
+
+def test_a_large_model_leaves_less_memory_for_work(tmp_path):
+    with (tmp_path / "large.model").open("wb") as model:
+        model.truncate(80 << 20)
+    small, large = (resources.Budget.of(2 << 30, tmp_path / name) for name in ("absent.model", "large.model"))
+    assert (2 * small.held_bytes + small.work_bytes) >> 20 == 2048 - 512
+    assert (2 * large.held_bytes + large.work_bytes) >> 20 == 2048 - 512 - 13 * 80
