@@ -123,6 +123,22 @@ def read_leniently() -> None:
     fetcher.MemoryRecords, fetcher.PartitionRecords = _Fetched, _PartitionRecords
 
 
+def space_fetches(consumer: AIOKafkaConsumer, seconds: float) -> None:
+    """Makes a started consumer let this long pass between the starts of two fetches from one broker."""
+    fetch, last_started = consumer._fetcher._proc_fetch_request, dict[int, float]()
+
+    async def fetch_when_due(assignment: object, broker: int, request: object) -> Any:
+        if broker in last_started and (wait := last_started[broker] + seconds - time.monotonic()) > 0:
+            try:
+                await asyncio.sleep(wait)
+            except asyncio.CancelledError:
+                return False  # "no records": aiokafka awaits the fetches that it cancels
+        last_started[broker] = time.monotonic()
+        return await fetch(assignment, broker, request)
+
+    consumer._fetcher._proc_fetch_request = fetch_when_due
+
+
 def fill_batch(messages: Iterable[Sequence[Any]], most_bytes: int, transactional: bool) -> BatchBuilder:
     """As many of the messages, each starting with key, value and headers, as fit; and at least one.
 

@@ -20,6 +20,9 @@ from streamer.service.settings import Settings
 OPEN_RECORDS = 20_000  # a partition with this many unacknowledged records is paused
 OVERTAKING_RECORDS = 500_000  # and so is one that is read this far past its first unanswered record
 COMMIT_SECONDS = 0.5
+# A fetch and the job and write that follow cost the loop about 1 ms, however few records they carry. Back to back they
+# fill a core at 1,000 records a second, and answer no sooner.
+FETCH_GAP_SECONDS = 0.002
 # The steps of handing partitions on. With leaving the group they fit the 10 s that a stop may take.
 FINISH_SECONDS, FLUSH_SECONDS, LAST_COMMIT_SECONDS = 2.0, 3.0, 2.0
 
@@ -68,6 +71,7 @@ class Member(ConsumerRebalanceListener):
         )
         try:
             await self._consumer.start()
+            internals.space_fetches(self._consumer, FETCH_GAP_SECONDS)
             async with asyncio.TaskGroup() as self._tasks:
                 self._consumer.subscribe([self._settings.topics.input_topic], listener=self)
                 self._reading = self._tasks.create_task(self._keep_reading())
