@@ -4,6 +4,7 @@ import statistics
 import sys
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import cycle, islice
 from pathlib import Path
 
@@ -123,23 +124,23 @@ def depth_contest(count: int, nodes: int) -> Contests:
     yield title, "networkx + SciPy", lambda: DepthKernel(4).fit_transform(graphs), plain_depth
 
 
-def explain_contest(title: str, molecule: str) -> Contests:
+def explain_contests() -> Contests:
     _, smiles, classes = zip(*held_out_molecules(), strict=True)
     model, forest = GraphClassifier().fit(smiles, classes).model_, MorganForest().fit(smiles, np.array(classes))
 
-    def their_weights() -> object:
+    def ours(molecule: str) -> object:
+        return explain(model, as_graph(molecule))
+
+    def theirs(molecule: str) -> object:
         return SimilarityMaps.GetAtomicWeightsForModel(
             Chem.MolFromSmiles(molecule),
             SimilarityMaps.GetMorganFingerprint,
             lambda bits: forest.forest.predict_proba([bits])[0, 0],
         )
 
-    yield (
-        f"explain, {title}",
-        "RDKit `SimilarityMaps` + forest",
-        lambda: explain(model, as_graph(molecule)),
-        their_weights,
-    )
+    peptide = Chem.MolToSmiles(Chem.MolFromSequence(AMINO_ACIDS * 3))
+    for title, molecule in (("a small molecule", smiles[0]), ("a peptide of 502 atoms", peptide)):
+        yield f"explain, {title}", "RDKit `SimilarityMaps` + forest", partial(ours, molecule), partial(theirs, molecule)
 
 
 def contests(folder: Path) -> Contests:
@@ -148,8 +149,7 @@ def contests(folder: Path) -> Contests:
     yield from set_contests("NCI109", folder)
     yield from depth_contest(12, 30)
     yield from depth_contest(6, 500)
-    yield from explain_contest("a small molecule", held_out_molecules()[0][1])
-    yield from explain_contest("a peptide of 502 atoms", Chem.MolToSmiles(Chem.MolFromSequence(AMINO_ACIDS * 3)))
+    yield from explain_contests()
 
 
 def peers(folder: Path) -> Rows:

@@ -25,6 +25,11 @@ class Rows(NamedTuple):
         pointers, items = gather_ranges(self.pointers, positions)
         return Rows(pointers, self.keys[items], self.values[items])
 
+    def block_alone(self, number: int, block_of: np.ndarray) -> "Rows":
+        """The features of one histogram, keyed as if it were the only one. `block_of` has a number for each key."""
+        own = np.flatnonzero(block_of == number)
+        return Rows(np.searchsorted(own, self.pointers), self.keys[own] - number, self.values[own])
+
     def first_equals(self) -> np.ndarray:
         """For each graph, the position of the first that has the same features, in any order."""
         firsts: dict[bytes, int] = {}

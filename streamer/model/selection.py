@@ -119,9 +119,8 @@ def _measure(
 
     def gram_and_cost(number: int) -> tuple[np.ndarray, float]:
         step()
-        own = np.flatnonzero(block_of == number)
-        alone = Rows(np.searchsorted(own, rows.pointers), rows.keys[own] - number, rows.values[own])
-        cost = 1000 + _counting_nanoseconds(blocks[number], sample) + 50 * len(own) / sample.n_graphs
+        alone = rows.block_alone(number, block_of)
+        cost = 1000 + _counting_nanoseconds(blocks[number], sample) + 50 * len(alone.keys) / sample.n_graphs
         return HistogramKernel([blocks[number]], [1.0]).gram(alone), cost
 
     blocks = [

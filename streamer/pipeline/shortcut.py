@@ -38,7 +38,7 @@ class MessageShortcut:
                     return None
                 message = decode_plain(value)
                 messages.append(message)
-                ids.append(message.id)
+                ids.append(message.id)  # here, as a second loop would start with a cold cache
         except (*FAULTS, TypeError):  # a value may be None
             return None
         found = self._blank(len(ids))

@@ -105,4 +105,4 @@ def positive(name: str, value: Any) -> float:
 
 
 def _is_number(value: Any) -> bool:
-    return isinstance(value, (float, Real)) and isfinite(value)
+    return isinstance(value, (float, Real)) and isfinite(value)  # float first: the abstract check is slow

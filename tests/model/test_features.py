@@ -111,8 +111,7 @@ def test_counting_pairs_once_for_several_histograms_changes_no_feature(labels):
     rows = describe(blocks, batch)[1]
     assert joint[0] != unwritten
     for number, block in enumerate(blocks):
-        own = np.flatnonzero(rows.keys % MOST_BLOCKS == number)
-        together = Rows(np.searchsorted(own, rows.pointers), rows.keys[own] - number, rows.values[own])
+        together = rows.block_alone(number, rows.keys % MOST_BLOCKS)
         np.testing.assert_equal(sorted_features(together), sorted_features(describe([block], batch)[1]))
 
 
