@@ -37,6 +37,7 @@ from tests.service.harness import STREAMER, Service, Streams, random_network, un
 
 CPU_RECORDS = 150_000
 BACKLOG_RECORDS = 2_000_000
+WARM_UP_SECONDS, STEADY_SECONDS = 30, 30  # the broker's JVM compiles for the first 20 s of a load
 REPEATS = 3
 MIB = 1 << 20
 
@@ -159,15 +160,19 @@ LATENCY_HEADER = ["records", "p50 ms", "p99 ms", "most ms"]
 
 
 def latency(bench: Bench) -> None:
-    def measure(streams: Streams, topic: str, warm_up: float, seconds: float) -> list[float]:
+    def row(name: str, streams: Streams, topic: str, processes: Sequence[psutil.Process]) -> list[str]:
         with SteadyLoad(streams, topic, bench.messages, 1000) as load:
-            time.sleep(warm_up + seconds)
-        return load.milliseconds(load.started + warm_up, load.started + warm_up + seconds)
+            time.sleep(WARM_UP_SECONDS)
+            started, used = time.perf_counter(), cpu_seconds(processes)
+            time.sleep(STEADY_SECONDS)
+            stopped, used = time.perf_counter(), cpu_seconds(processes) - used
+        return [*latency_row(name, load.milliseconds(started, stopped)), f"{used / (stopped - started):.2f}"]
 
-    with bench.service(workers=2) as (streams, _):
-        rows = [latency_row("producer to result", measure(streams, streams.output, 30, 30))]  # the JVM warms slowly
-    rows.append(latency_row("floor: producer to consumer, no service", measure(streams, streams.input, 2, 10)))
-    print_table(["1,000 records/s, open loop, acks=all", *LATENCY_HEADER], rows)
+    with bench.service(workers=2) as (streams, service):
+        processes = [psutil.Process(service.process.pid), *service.descendants()]
+        rows = [row("producer to result", streams, streams.output, processes)]
+    rows.append(row("floor: producer to consumer, no service", streams, streams.input, []))
+    print_table(["1,000 records/s, open loop, acks=all", *LATENCY_HEADER, "the service's cores"], rows)
 
 
 def large(bench: Bench) -> None:
