@@ -39,13 +39,13 @@ Rows = Iterator[Sequence[object]]
 Contests = Iterator[tuple[str, str, Callable[[], object], Callable[[], object]]]
 
 
-def typical(*arguments: object, repeats: int = 3) -> Usage:
-    return Usage(*map(statistics.median, zip(*(measured(*arguments)[1] for _ in range(repeats)), strict=True)))
+def typical(runs: Sequence[Usage]) -> Usage:
+    return Usage(*map(statistics.median, zip(*runs, strict=True)))
 
 
 def commands(folder: Path) -> Rows:
     yield "command", "seconds", "peak MB", "note"
-    molecule, model, records = folder / "one.smi", folder / "nci1.model", folder / "records.jsonl"
+    molecule = folder / "one.smi"
     molecule.write_text(held_out_molecules()[0][1])
     demo = ("--model", demo_model_path())
     calls = {
@@ -56,25 +56,34 @@ def commands(folder: Path) -> Rows:
         "`embed`, NCI109": ("embed", path_of("NCI109")),
     }
     for title, arguments in calls.items():
-        usage = typical(*arguments)
+        usage = typical([measured(*arguments)[1] for _ in range(3)])
         yield title, f"{usage.seconds:.2f}", f"{usage.megabytes:.0f}", ""
+    yield from classify_files(folder)
 
+
+def classify_files(folder: Path) -> Rows:
+    """The sizes and the numbers of workers take turns, so that a slow spell of the machine falls on them all."""
     training, test = held_out("NCI1")
+    model = folder / "nci1.model"
     GraphClassifier().fit(training.graphs, training.labels).save(model)
     lines = [message(graph, number) + b"\n" for number, graph in enumerate(test.graphs)]
-    seconds = {}
-    for count, workers in ((1, 1), (20_000, 1), (200_000, 1), (200_000, 2)):
-        records.write_bytes(b"".join(islice(cycle(lines), count)))
-        usage = typical("classify", "--model", model, "--workers", workers, records)
-        seconds[count, workers] = usage.seconds - seconds.get((1, 1), 0)
-        note = f"{seconds[count, workers] / count * 1e6:.1f} µs a record after the start" if count > 1 else ""
-        note += f"; {seconds[count, 1] / seconds[count, 2]:.2f}x one worker" if workers > 1 else ""
-        yield (
-            f"`classify --workers {workers}`, {count:,} of NCI1",
-            f"{usage.seconds:.2f}",
-            f"{usage.megabytes:.0f}",
-            note,
-        )
+    runs: dict[tuple[int, int], list[Usage]] = {(1, 1): [], (20_000, 1): [], (200_000, 1): [], (200_000, 2): []}
+    for count in {count for count, _ in runs}:
+        (folder / f"{count}.jsonl").write_bytes(b"".join(islice(cycle(lines), count)))
+    for _ in range(7):
+        for (count, workers), usages in runs.items():
+            usages.append(measured("classify", "--model", model, "--workers", workers, folder / f"{count}.jsonl")[1])
+
+    start = typical(runs[1, 1]).seconds
+    for (count, workers), usages in runs.items():
+        usage = typical(usages)
+        note = f"{(usage.seconds - start) / count * 1e6:.1f} µs a record after the start" if count > 1 else ""
+        if workers > 1:
+            turns = zip(runs[count, 1], usages, strict=True)
+            leads = [(one.seconds - start) / (several.seconds - start) for one, several in turns]
+            note += f"; {statistics.median(leads):.2f}x one worker ({min(leads):.2f} to {max(leads):.2f})"
+        title = f"`classify --workers {workers}`, {count:,} of NCI1"
+        yield title, f"{usage.seconds:.2f}", f"{usage.megabytes:.0f}", note
 
 
 def set_contests(name: str, folder: Path) -> Contests:
