@@ -2,8 +2,10 @@
 
 import multiprocessing
 import signal
+import sys
 import time
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from itertools import cycle, islice
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -17,6 +19,7 @@ from streamer.pipeline.answers import Answerer
 
 Render = Callable[[list[bytes]], bytes]
 Chunk = tuple[bytes, int]  # its rendered results, and how many are refusals
+PIPE_BYTES = 1 << 20  # room for a few chunks, so that a worker that is ahead need not wait for its turn
 
 
 class _Source(msgspec.Struct, gc=False):
@@ -35,6 +38,7 @@ def answer_file(answerer: Answerer, path: str, render: Render, workers: int = 1)
     try:
         for share in range(workers):
             ours, theirs = context.Pipe(duplex=False)
+            _widen(ours)
             pipes.append(ours)
             chunks = _answer_share(answerer, path, render, share, workers)
             processes.append(context.Process(target=_send_all, args=(chunks, theirs, pipes), daemon=True))
@@ -56,6 +60,14 @@ def answer_file(answerer: Answerer, path: str, render: Render, workers: int = 1)
         for process in processes:
             process.kill()
             process.join()
+
+
+def _widen(pipe: Connection) -> None:
+    if sys.platform == "linux":
+        import fcntl
+
+        with suppress(PermissionError):  # over the system's limit, the pipe keeps its size
+            fcntl.fcntl(pipe.fileno(), fcntl.F_SETPIPE_SZ, PIPE_BYTES)
 
 
 def _answer_share(answerer: Answerer, path: str, render: Render, share: int, shares: int) -> Iterator[Chunk]:
