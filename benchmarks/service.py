@@ -226,9 +226,10 @@ def submit(bench: Bench) -> None:
         assert result.exit_code == 0, result.output
 
     def rows() -> Iterator[list[str]]:
-        for count in (1000, 100_000):
+        for count, repeats in ((1000, 25), (100_000, REPEATS)):  # a few turns of 40 ms would be mostly noise
             path.write_bytes(b"\n".join(bench.records(count)))
-            one, other = (timing.median for timing in side_by_side(ours, lambda: uvloop.run(plain_script())))
+            timings = side_by_side(ours, lambda: uvloop.run(plain_script()), repeats=repeats)
+            one, other = (timing.median for timing in timings)
             yield [f"{count:,}", f"{one:.3f}", f"{other:.3f}", f"{other / one:.1f}x"]
 
     print_table(["records, less the start", "`submit`, s", "aiokafka's `send` in a loop, s", "lead"], rows())
